@@ -1,14 +1,15 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 READY := .venv/.ready
-SUPPORTED := import sys; (3, 11) <= sys.version_info < (3, 15) or \
-	sys.exit("cellwake needs Python 3.11 to 3.14, not " + sys.version.split()[0] + ". Try: make PYTHON=python3.12")
+SUPPORTED := import sys; sys.version.startswith("$(VERSION).") or \
+	sys.exit("cellwake needs Python $(VERSION), not " + sys.version.split()[0] + ". Try: make PYTHON=python$(VERSION)")
 
 .PHONY: install demo test lint format docs tutorial fingerprints benchmarks
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml constraints.txt .python-version
 	@$(BIN)/python -c '$(SUPPORTED)' 2>/dev/null || { $(PYTHON) -c '$(SUPPORTED)' && $(PYTHON) -m venv --clear .venv; }
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable '.[dev]'

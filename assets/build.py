@@ -14,7 +14,7 @@ from typing import Any
 from assets.graph import why_ruled_out
 from assets.stage import Stage
 from cellwake.errors import CellwakeWarning, InputError, NotApplicable, describe
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from io_managers.artifact import PREVIEW, Artifact, Stored
 from io_managers.copies import place_copies
 from io_managers.store import Store
@@ -149,7 +149,7 @@ def _compute(stage: Stage, wanted: Wanted, given: dict[str, Any], reason: str | 
         warnings.simplefilter("always", CellwakeWarning)
         try:
             if reason is None:
-                with granted_threads_only():
+                with blas_threads():
                     artifact = _with_preview(stage.compute(**given))
         except NotApplicable as error:
             reason = str(error)

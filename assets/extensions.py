@@ -53,7 +53,7 @@ def _outline_file(study: Study) -> Path:
 def _outlined(study: Study) -> str:
     try:
         return json.dumps(json.loads(_outline_file(study).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return json.dumps({"digests": {}, "assets": {}})
 
 

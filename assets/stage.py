@@ -24,15 +24,15 @@ class Stage:
     code_version: int
     """Raise it whenever the output changes for the same input."""
     scope: Scope = Scope.SECTION
-    inputs: tuple["Stage", ...] = ()
+    inputs: tuple[Stage, ...] = ()
     """Each arrives as a `Stored`; if it is gathered from many partitions, as a dict of them by key."""
     reads: Callable[[Any], dict[str, Any]] = lambda partition: {}
     """Further arguments, from the partition: settings and plain values. A `Source` arrives as its path."""
     not_applicable: Callable[[Any], str | None] = lambda partition: None
     """Why the partition cannot have it, if the study alone tells. Otherwise raise `NotApplicable`."""
-    ignores: Callable[[Any], Collection["Stage"]] = lambda partition: ()
+    ignores: Callable[[Any], Collection[Stage]] = lambda partition: ()
     """Inputs that this partition's settings do not call for. They arrive as None."""
-    optional: tuple["Stage", ...] = ()
+    optional: tuple[Stage, ...] = ()
     """Inputs that arrive as None if they do not apply. Any other passes its reason on to this stage."""
     checks: tuple[Check, ...] = ()
     copies: Mapping[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Stage:
     def group(self) -> str:
         return self.compute.__module__.rpartition(".")[2]
 
-    def gathers(self, upstream: "Stage") -> bool:
+    def gathers(self, upstream: Stage) -> bool:
         return self.scope in (Scope.PANEL, Scope.STUDY) and upstream.scope is not self.scope
 
     def limits(self, partition: Partition) -> dict[str, float | None]:

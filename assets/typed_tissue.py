@@ -1,13 +1,12 @@
 """What the stages of the cohort's questions share: a typed section, and the sections that can be pooled."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from cellwake.errors import CellwakeWarning, NotApplicable, name_some
+from cellwake.errors import NotApplicable, name_some, warn
 from io_managers.artifact import Stored
 from resources.sql.schema import Table
-from resources.study.partitions import Panel
+from resources.study.partitions import GenePanel
 
 
 def typed_tissue(cells: Stored, cell_types: Stored) -> Any:
@@ -18,7 +17,7 @@ def typed_tissue(cells: Stored, cell_types: Stored) -> Any:
     return Tissue.of(with_rare_genes(cells["counts"], cells["rare_counts"]), cell_types["labels"]["cell_type"])
 
 
-def units_of(panel: Panel) -> dict[str, str]:
+def units_of(panel: GenePanel) -> dict[str, str]:
     """Each section's replicate: its donor, or else itself."""
     return {each.key: f"donor {each.row.donor}" if each.row.donor else each.key for each in panel.sections}
 
@@ -30,7 +29,7 @@ def with_shared_names(sections: dict[str, Stored]) -> dict[str, Stored]:
     if not shared:
         raise NotApplicable(reason.capitalize())
     if left_out := sorted(sections.keys() - shared.keys()):
-        warnings.warn(f"{name_some(left_out)} take no part: {reason}", CellwakeWarning, stacklevel=2)
+        warn(f"{name_some(left_out)} take no part: {reason}")
     return shared
 
 
@@ -42,4 +41,4 @@ def filled(tables: Iterable[tuple[Table, Any]]) -> dict[Table, Any]:
     for table, rows in tables:
         if len(rows):
             pieces.setdefault(table, []).append(rows)
-    return {table: pd.concat(each, ignore_index=True, copy=False) for table, each in pieces.items()}
+    return {table: pd.concat(each, ignore_index=True) for table, each in pieces.items()}

@@ -39,7 +39,7 @@ def measure() -> Iterator[Row]:
         yield Row(job, f"{share:.1%}", "", "5%, within 2 standard errors", share <= limit)
 
 
-def _score(leak: float, seed: int) -> "cw.evaluation.Scores":
+def _score(leak: float, seed: int) -> cw.evaluation.Scores:
     atlas = simulate_atlas(N_GENES, seed=seed)
     cells = simulate_section(atlas, N_CELLS, leak=leak, seed=seed)
     fit = cw.fit_rctd(cells, simulate_reference(atlas), labels="cell_type", classes="cell_class")

@@ -126,7 +126,7 @@ def strip() -> Iterator[Row]:
 
 
 @cache
-def donors(group: str, n_donors: int, n_cells: int) -> tuple[dict[str, "cw.questions.Summary"], pd.DataFrame]:
+def donors(group: str, n_donors: int, n_cells: int) -> tuple[dict[str, cw.questions.Summary], pd.DataFrame]:
     seed = list(GROUPS).index(group) + 10
     sections, sheet = simulate_groups(simulate_atlas(), {group: GROUPS[group]}, n_donors, n_cells, seed=seed)
     return {name: cw.questions.summarise(section) for name, section in sections.items()}, sheet
@@ -134,7 +134,7 @@ def donors(group: str, n_donors: int, n_cells: int) -> tuple[dict[str, "cw.quest
 
 def drawn_comparisons(
     case: str, size: int, n_cohorts: int, n_donors: int = 80, n_cells: int = 1500
-) -> Iterator["cw.questions.GroupTests"]:
+) -> Iterator[cw.questions.GroupTests]:
     """Cohorts of `size` donors of the group `case` against as many others, of the plain group."""
     rng = np.random.default_rng(size)
     (of_cases, cases), (of_controls, controls) = donors(case, n_donors, n_cells), donors("plain", n_donors, n_cells)
@@ -149,7 +149,7 @@ def drawn_comparisons(
         yield cw.compare_groups(sections, sheet, column="group", case="case", control="control")
 
 
-def share_below(cohorts: list["cw.questions.GroupTests"], kind: str) -> float:
+def share_below(cohorts: list[cw.questions.GroupTests], kind: str) -> float:
     return float((pd.concat([getattr(tests, kind)["p_value"] for tests in cohorts]).dropna() < 0.05).mean())
 
 

@@ -46,7 +46,7 @@ def prepare_xenium(folder: Path) -> Callable[[], object]:
 def prepare_scanpy(folder: Path) -> Callable[[], object]:
     import scanpy as sc
 
-    return lambda: sc.read_10x_h5(folder / "cell_feature_matrix.h5")
+    return lambda: sc.io.read_10x_h5(folder / "cell_feature_matrix.h5")
 
 
 def prepare_cosmx(folder: Path) -> Callable[[], object]:

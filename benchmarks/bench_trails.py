@@ -34,7 +34,7 @@ def measure() -> Iterator[Row]:
     yield Row(job, ours, "", "300 s, 6 GB", ours.seconds <= 300 and ours.peak_gb <= 6)
 
 
-def prepare_search() -> Callable[[], "cw.trails.Trails"]:
+def prepare_search() -> Callable[[], cw.trails.Trails]:
     """With clustering, normalising and the p-values, none of which is in R's figure."""
     slide = cw.read(SLIDE, "visium")
     return lambda: cw.find_trails(slide)

@@ -70,7 +70,7 @@ def real_slide_without_trails(seed: int) -> AnnData:
     return AnnData(counts, slide.obs, var, slide.uns, obsm=slide.obsm)
 
 
-def find(section: AnnData, **settings: object) -> "cw.trails.Trails":
+def find(section: AnnData, **settings: object) -> cw.trails.Trails:
     return cw.find_trails(section, clusters="region" if "region" in section.obs else None, **QUICK | settings)
 
 

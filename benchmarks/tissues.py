@@ -45,9 +45,9 @@ class Labelled:
             return cw.fit_rctd(self.cells, self.reference, classes=self.classes, **settings)
 
     def as_lineages(self, types: pd.Series) -> pd.Series:
-        return types.astype(str).replace(self.lineage_of_type)
+        return types.astype(str).fillna("untyped").replace(self.lineage_of_type)
 
-    def windows(self, n_windows: int, seed: int) -> Iterator["Labelled"]:
+    def windows(self, n_windows: int, seed: int) -> Iterator[Labelled]:
         """Squares of 2,000 to 5,000 cells, each around a random cell."""
         rng, xy = np.random.default_rng(seed), self.cells.obsm["spatial"]
         for _ in range(n_windows):

@@ -4,9 +4,6 @@ import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
-from typing import TypeVar
-
-Declared = TypeVar("Declared")
 
 
 def modules_of(package: str) -> Iterator[ModuleType]:
@@ -14,7 +11,7 @@ def modules_of(package: str) -> Iterator[ModuleType]:
         yield import_module(f"{package}.{module.name}")
 
 
-def declared_in(package: str, kind: type[Declared]) -> list[Declared]:
+def declared_in[Declared](package: str, kind: type[Declared]) -> list[Declared]:
     """Each instance of `kind` at the top level of the package's modules, once, in order of declaration."""
     values = (value for module in modules_of(package) for value in vars(module).values())
     return list({id(value): value for value in values if isinstance(value, kind)}.values())

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterable
 
-_BETWEEN_USER_AND_WARNING = ("cellwake", "io_managers", "contextlib", "threadpoolctl")
+_BETWEEN_USER_AND_WARNING = ("cellwake", "io_managers", "contextlib")
 
 
 class InputError(ValueError):

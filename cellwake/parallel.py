@@ -12,12 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cellwake.errors import InputError
 from cellwake.interface.progress import as_step
-
-Result = TypeVar("Result")
 
 THREADS_VARIABLE = "CELLWAKE_THREADS"
 _CGROUP = Path("/sys/fs/cgroup")
@@ -26,17 +24,13 @@ _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 def available_threads() -> int:
     """The CPUs granted by affinity, cgroup and SLURM, or fewer if CELLWAKE_THREADS says so."""
-    limits = [_cpus_of_process(), *_container_quota()]
+    limits = [os.process_cpu_count() or 1, *_container_quota()]
     for variable in (THREADS_VARIABLE, "SLURM_CPUS_PER_TASK"):
         if value := os.environ.get(variable):
             if not value.isdecimal() or int(value) < 1:
                 raise InputError(f"{variable} is '{value}'. Set it to a whole number of 1 or more.")
             limits.append(int(value))
     return min(limits)
-
-
-def _cpus_of_process() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _container_quota() -> Iterator[int]:
@@ -48,9 +42,12 @@ def _container_quota() -> Iterator[int]:
 
 
 @contextmanager
-def granted_threads_only() -> Iterator[None]:
-    """Hold BLAS and OpenMP to the granted CPUs; left alone they take every core of the host."""
-    with _thread_pools(len(sys.modules)).limit(limits=available_threads()):
+def blas_threads(most: int | None = None) -> Iterator[None]:
+    """Hold BLAS and OpenMP to so many threads, or to the granted CPUs; left alone they take every core of the host.
+
+    Beside `map_ranges` give them one: idle ones would spin, and the last digits of sums would depend on their number.
+    """
+    with _thread_pools(len(sys.modules)).limit(limits=most or available_threads()):
         yield
 
 
@@ -62,11 +59,11 @@ def _thread_pools(n_modules: int) -> Any:
     return ThreadpoolController()
 
 
-def map_ranges(work: Callable[[int, int], Result], n_rows: int, rows_per_range: int = 8192) -> list[Result]:
+def map_ranges[Result](work: Callable[[int, int], Result], n_rows: int, rows_per_range: int = 8192) -> list[Result]:
     """Call `work(start, stop)` on consecutive ranges of rows, in threads; results come in order."""
     starts = range(0, n_rows, rows_per_range)
     stops = [min(start + rows_per_range, n_rows) for start in starts]
     if len(starts) < 2:
-        return list(map(work, starts, stops))
+        return list(map(work, starts, stops, strict=True))
     with ThreadPoolExecutor(available_threads()) as pool:
         return list(as_step(pool.map(work, starts, stops), len(starts)))

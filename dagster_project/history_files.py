@@ -31,7 +31,7 @@ class OpenHistory(DagsterSqliteStorage):
         self._schedule_storage = SqliteScheduleStorage(create_db_conn_string(schedules, "schedules"))
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "OpenHistory":
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> OpenHistory:
         return cls(config_value["base_dir"], inst_data)
 
 

@@ -19,7 +19,7 @@ from assets.stage import stages_of
 from assets.stages.cell_typing import reference_profiles
 from assets.stages.references import reference_clusters
 from cellwake.contracts.genes import require_shared_genes
-from cellwake.errors import CellwakeWarning, InputError, name_some
+from cellwake.errors import CellwakeWarning, InputError, name_some, warn
 from cellwake.io.gmt import read_gmt
 from cellwake.io.regions import cut_to_region
 from cellwake.reference.profiles import cell_labels
@@ -180,7 +180,7 @@ class Preflight:
             named = {s.row.donor for sections in alike.values() for s in sections if s.row.donor}
             if strangers := sorted(named - set(donors)):
                 message = f"It has no donor {name_some(strangers)}, whose sections take the tumour cells of all donors"
-                warnings.warn(f"{message} ({name_some(donors)}).", CellwakeWarning, stacklevel=1)
+                warn(f"{message} ({name_some(donors)}).")
 
     def _labelled(self, reference: Reference, cells: AnnData) -> AnnData | None:
         """None if its labels wait for clusters."""
@@ -194,7 +194,7 @@ class Preflight:
         unnamed = entry.may_need_clusters and entry.labels not in cells.obs and not any(tables.values())
         if unnamed or (entry.cluster_names and clusters is None):
             message = f"It has no column '{entry.labels}' of its own, so `cellwake run` will cluster it for naming."
-            warnings.warn(f"{message} Its columns: {name_some(cells.obs, 30)}.", CellwakeWarning, stacklevel=1)
+            warn(f"{message} Its columns: {name_some(cells.obs, 30)}.")
             return None
         labelled = cw.label_reference(cells, clusters, **entry.labelling, **tables)
         types = cell_labels(labelled, entry.labels).categories
@@ -221,9 +221,9 @@ class Preflight:
             source.signature()
         except InputError as error:
             if source.digest() != UNREADABLE:
-                warnings.warn("Its files are gone, and its results are kept.", CellwakeWarning, stacklevel=1)
+                warn("Its files are gone, and its results are kept.")
             elif watched:
-                warnings.warn(f"It is not complete yet. {error}", CellwakeWarning, stacklevel=1)
+                warn(f"It is not complete yet. {error}")
             else:
                 raise
             return True

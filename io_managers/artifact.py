@@ -5,14 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cellwake.errors import InputError
 from resources.index.catalog import Catalog, Record
 from resources.index.integrity import checksum
 from resources.sql.schema import Table
 
-Result = TypeVar("Result")
 PREVIEW = "preview.png"
 _SMALL_BYTES = 2 << 20
 
@@ -90,7 +89,7 @@ class Stored:
 
         return self._read(f"tables/{table.name}.parquet", read_view_rows)
 
-    def restore(self, kind: type[Result], without: Collection[str] = ()) -> Result:
+    def restore[Result](self, kind: type[Result], without: Collection[str] = ()) -> Result:
         """The dataclass whose fields were stored as parts, with `vars(result)`. Those `without` are None."""
         parts = self._files_of_parts
         names = [field.name for field in fields(kind) if field.name in parts]  # type: ignore[arg-type]

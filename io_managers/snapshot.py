@@ -12,12 +12,12 @@ from resources.index.inventory import Entry, Inventory
 from resources.sql.bookkeeping import cautions
 from resources.sql.warehouse import connect, partitions_shown
 from resources.study.folder import Study
-from resources.study.partitions import Panel, Section
+from resources.study.partitions import GenePanel, Section
 
 
 class Snapshot:
     def __init__(
-        self, study: Study | Inventory, sections: Sequence[Section] | None = None, panels: Sequence[Panel] = ()
+        self, study: Study | Inventory, sections: Sequence[Section] | None = None, panels: Sequence[GenePanel] = ()
     ) -> None:
         """With `sections`, of those, the `panels` and the references alone. Snapshots of one inventory agree."""
         self.inventory = study if isinstance(study, Inventory) else Inventory(study)
@@ -32,7 +32,7 @@ class Snapshot:
             if not record.not_applicable and self.inventory.fits(record)
         }
 
-    def only(self, sections: Sequence[Section]) -> "Snapshot":
+    def only(self, sections: Sequence[Section]) -> Snapshot:
         """The same moment, narrowed to these sections."""
         return Snapshot(self.inventory, sections)
 

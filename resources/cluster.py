@@ -20,7 +20,7 @@ from cellwake.interface.extras import import_extra
 from cellwake.parallel import THREADS_VARIABLE, available_threads
 from resources.study.folder import Study
 from resources.study.operation_settings import ClusterSettings
-from resources.study.partitions import Cohort, Panel, Partition, Reference, Section
+from resources.study.partitions import Cohort, GenePanel, Partition, Reference, Section
 
 _BYTES_PER_WORKER = 800e6
 _BYTES_PER_INPUT_BYTE = 50  # a non-zero count takes about 75 bytes at the peak, and 1.5 in a Xenium bundle
@@ -44,7 +44,7 @@ def available_memory() -> int:
 
 def input_size(partition: Partition) -> int:
     """The bytes of input from which its memory is estimated. What spans sections holds one at a time."""
-    if isinstance(partition, Panel | Cohort):
+    if isinstance(partition, GenePanel | Cohort):
         return max(map(input_size, partition.sections), default=0)
     if isinstance(partition, Reference):  # held once and seldom compressed, it weighs less than a section of its size
         return partition.source.size() // 10

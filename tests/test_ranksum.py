@@ -25,7 +25,7 @@ def test_with_corrections_equals_scipy_despite_ties_stored_zeros_and_unlabelled_
     rng = np.random.default_rng(0)
     values = sparse.csr_matrix(rng.poisson(1, (90, 6)).astype(np.float32))
     values.data[::7] = 0
-    labels = pd.Categorical(rng.choice(["a", "b", "none"], 90), ["a", "b"])
+    labels = pd.Categorical(rng.choice(["a", "b", None], 90))
     ours = groups_against_rest(values, labels, list("uvwxyz"), tie_correction=True, continuity=True)
     theirs = mannwhitneyu(values[labels == "a"].toarray(), values[labels == "b"].toarray(), method="asymptotic")
     np.testing.assert_allclose(ours.query("group == 'a'")["p_value"], theirs.pvalue, rtol=1e-5)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from resources.index.graph import StageOutline
 from resources.index.inventory import Entry, Inventory, State
-from resources.study.partitions import Cohort, Panel, Partition, Reference, Section
+from resources.study.partitions import Cohort, GenePanel, Partition, Reference, Section
 from resources.study.settings import AnalysisSettings
 
 _NO_EFFECT_ON_RESULTS = ("checks",)
@@ -49,7 +49,7 @@ def _changes_of(partition: Partition) -> Iterator[ChangedSetting]:
     for name in AnalysisSettings.model_fields:
         if name not in _NO_EFFECT_ON_RESULTS:
             yield from _differences(partition.settings, (name,))
-    members = partition.sections if isinstance(partition, Panel) else [partition]
+    members = partition.sections if isinstance(partition, GenePanel) else [partition]
     for reference in dict.fromkeys(each.reference if isinstance(each, Section) else each for each in members):
         if isinstance(reference, Reference):
             for name in type(reference.entry).model_fields:
@@ -76,7 +76,7 @@ def _undone(partition: Any, change: ChangedSetting) -> Any:
         others["entry"] = _with_default(partition.entry, change)
     if isinstance(partition, Section) and partition.reference:
         others["reference"] = _undone(partition.reference, change)
-    if isinstance(partition, Panel | Cohort):
+    if isinstance(partition, GenePanel | Cohort):
         others["sections"] = tuple(_undone(section, change) for section in partition.sections)
     return replace(partition, **others)
 

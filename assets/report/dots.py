@@ -29,7 +29,7 @@ class Dots:
     """A sample of each type, of all its cells if it is rare."""
 
     @classmethod
-    def of(cls, shown: Shown, key: str) -> "Dots":
+    def of(cls, shown: Shown, key: str) -> Dots:
         most, of_type = most_dots(len(shown.detailed))
         share = min(most / shown.figures[key].kept_cells, 1)
         labels = "SELECT cell_id, first_type AS cell_type FROM parts.cell_calls"

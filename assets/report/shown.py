@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cellwake.report.document import Cell
+from cellwake.report.document import GridCell
 from cellwake.report.words import listed, natural_order
 from resources.index.inventory import Entry, Inventory, State
-from resources.study.partitions import Cohort, Panel, Partition, Reference, Section
+from resources.study.partitions import Cohort, GenePanel, Partition, Reference, Section
 from resources.tables.bookkeeping import SECTIONS
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Shown:
         return [name for name in dict.fromkeys([*compared, *shared]) if name in values]
 
     @cached_property
-    def verdicts(self) -> dict[str, "Verdict"]:
+    def verdicts(self) -> dict[str, Verdict]:
         from assets.report.verdicts import verdicts  # which rests on the chapters, as they do on this module
 
         return verdicts(self)
@@ -133,8 +133,8 @@ class Shown:
     def type_name(self, panel: str, name: str) -> str:
         return f"Undecided {name}" if self.is_class(panel, name) else name
 
-    def type_cell(self, panel: str, name: str) -> Cell:
-        return Cell(self.type_name(panel, name), colour=self.colours.get(name, ""))
+    def type_cell(self, panel: str, name: str) -> GridCell:
+        return GridCell(self.type_name(panel, name), colour=self.colours.get(name, ""))
 
     def label(self, key: str) -> str:
         """The sample's name, with as much more as tells its sections apart."""
@@ -149,7 +149,7 @@ class Shown:
         """Sections, panels and references by name."""
         each = set(partitions)
         sections = sorted((self.label(p.key) for p in each if isinstance(p, Section)), key=natural_order)
-        others = [f"{p.scope} “{p.key}”" for p in each if isinstance(p, Panel | Reference)]
+        others = [f"{p.scope} “{p.key}”" for p in each if isinstance(p, GenePanel | Reference)]
         whole = ["the study" for p in each if isinstance(p, Cohort)]
         return listed([*sections, *sorted(others, key=natural_order), *whole], most)
 

@@ -13,7 +13,7 @@ from cellwake.evaluation.settings import LabelSettings
 from cellwake.interface.extras import import_extra
 from io_managers.artifact import Artifact, Stored
 from resources.sql.schema import KEY_COLUMN
-from resources.study.partitions import Panel, Partition, Scope
+from resources.study.partitions import GenePanel, Partition, Scope
 from resources.tables.evaluation_optional import CELL_INTEGRITY, RESOLVI_SHARES
 
 
@@ -27,21 +27,21 @@ def resolvi_models(partition: Partition) -> list[str]:
     return sorted(RESOLVI.among(partition.settings.evaluation.corrections))
 
 
-def _is_supervised(panel: Panel) -> bool:
+def _is_supervised(panel: GenePanel) -> bool:
     return any(RESOLVI.variants[name]["labels"] for name in resolvi_models(panel))
 
 
-def without_resolvi(panel: Panel) -> str | None:
+def without_resolvi(panel: GenePanel) -> str | None:
     if not resolvi_models(panel):
         return "ResolVI is not among evaluation.corrections."
     return without_single_cells(panel)
 
 
-def without_single_cells(panel: Panel) -> str | None:
+def without_single_cells(panel: GenePanel) -> str | None:
     return "The panel has only spots." if all(section.has_spots for section in panel.sections) else None
 
 
-def _resolvi_arguments(panel: Panel) -> dict[str, Any]:
+def _resolvi_arguments(panel: GenePanel) -> dict[str, Any]:
     return {
         "models": resolvi_models(panel),
         "spots": sorted(section.key for section in panel.sections if section.has_spots),

@@ -1,6 +1,5 @@
 """Scoring the raw counts and every correction of a section."""
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from assets.stages.matrices import MATRICES
 from assets.stages.own_types import FITS, fit_among, unused_fit
 from assets.stages.references import reference_cells
 from cellwake.corrections.method import CorrectionMethod
-from cellwake.errors import CellwakeWarning, NotApplicable, name_some
+from cellwake.errors import NotApplicable, name_some, warn
 from cellwake.evaluation.settings import LabelSettings
 from io_managers.artifact import Artifact, Stored
 from quality_checks.evaluation import scores_in_range
@@ -178,5 +177,4 @@ def _corrections(raw: Any, asked: list[str], variants: dict[str, Any], sources: 
         else:
             yield from corrections_in(sources[method.asset]["counts"], method.name, method.labels)
     if absent and fit_among(sources):
-        message = f"These corrections do not apply here, and are not scored: {name_some(absent)}."
-        warnings.warn(message, CellwakeWarning, stacklevel=1)
+        warn(f"These corrections do not apply here, and are not scored: {name_some(absent)}.")

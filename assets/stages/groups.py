@@ -1,6 +1,5 @@
 """One group of samples against another."""
 
-import warnings
 from typing import Any
 
 import cellwake as cw
@@ -10,10 +9,10 @@ from assets.stages.inputs import cells
 from assets.stages.labels import cell_types
 from assets.stages.structure import niches, tissue_structure
 from assets.typed_tissue import filled, typed_tissue, with_shared_names
-from cellwake.errors import CellwakeWarning, InputError, NotApplicable
+from cellwake.errors import InputError, NotApplicable, warn
 from cellwake.questions.settings import Comparison
 from io_managers.artifact import Artifact, Stored
-from resources.study.partitions import Panel, Scope
+from resources.study.partitions import GenePanel, Scope
 from resources.tables.questions import (
     COMPARISON_VALUES,
     COMPARISONS,
@@ -46,7 +45,7 @@ def pseudobulks(cells: Stored, cell_types: Stored, rctd_weights: Stored | None) 
     return Artifact({"cells": tissue.sizes, "counts": counts, "foreign": foreign}, metadata=figures)
 
 
-def _arguments(panel: Panel) -> dict[str, Any]:
+def _arguments(panel: GenePanel) -> dict[str, Any]:
     own = ("sample", "donor", "platform", "reference", "segmentation")
     sheet = {s.key: s.row.extra | {name: getattr(s.row, name) for name in own} for s in panel.sections}
     return {"sheet": sheet, "comparisons": panel.settings.comparisons, "gene_sets": panel.settings.responses.gene_sets}
@@ -89,7 +88,7 @@ def group_tests(
             pieces += [(table, getattr(tests, part).assign(comparison=name)) for part, table in _TABLES.items()]
             outcome |= tests.outcome
         if outcome["reason"]:
-            warnings.warn(f"The comparison {name} has no test. {outcome['reason']}", CellwakeWarning, stacklevel=1)
+            warn(f"The comparison {name} has no test. {outcome['reason']}")
         outcomes.append(outcome)
     tables = filled([*pieces, (COMPARISONS, pd.DataFrame(outcomes))])
     return Artifact(tables=tables, metadata={"tested": sum(not outcome["reason"] for outcome in outcomes)})

@@ -51,8 +51,7 @@ def ihc_agreement(
     known = unmatched["cell_id"].isin(cells.table(CELLS)["cell_id"])
     if not known.all():
         unknown = unmatched["cell_id"][~known]
-        message = f"{measurements.name} has {len(unknown):,} names that are no cell's id ({name_some(unknown)})."
-        warn(message)
+        warn(f"{measurements.name} has {len(unknown):,} names that are no cell's id ({name_some(unknown)}).")
     tables = {
         IHC_AGREEMENT: found.agreement,
         IHC_CONFUSION: found.confusion,

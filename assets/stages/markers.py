@@ -14,7 +14,7 @@ from cellwake.markers.settings import MarkerSettings
 from io_managers.artifact import Artifact, Stored
 from quality_checks.markers import panels_hold_up
 from resources.sql.schema import Table
-from resources.study.partitions import Panel, Scope, Section
+from resources.study.partitions import GenePanel, Scope, Section
 from resources.tables import markers as tables
 from resources.tables.cells import GENES
 
@@ -120,7 +120,7 @@ def marker_scores(
     )
 
 
-def _panel_choices(panel: Panel) -> dict[str, Any]:
+def _panel_choices(panel: GenePanel) -> dict[str, Any]:
     return {
         "donors": {section.key: section.row.donor for section in panel.sections},
         "settings": panel.settings.markers,

@@ -13,7 +13,7 @@ from cellwake.errors import NotApplicable
 from cellwake.questions.settings import ResponseSettings
 from io_managers.artifact import Artifact, Stored
 from resources.sql.schema import KEY_COLUMN
-from resources.study.partitions import Panel, Scope
+from resources.study.partitions import GenePanel, Scope
 from resources.tables.questions import COHORT_RESPONSES, NEIGHBOR_RESPONSES, RESPONSE_PAIRS
 
 _NO_PAIR = "No pair of types has {} cells near and as many far. Try another responses.radius_um."
@@ -40,7 +40,7 @@ def neighbor_responses(cells: Stored, cell_types: Stored, settings: ResponseSett
     return Artifact(vars(contrasts), tables, _figures(tests) | {"shared_names": cell_types.metadata["shared_names"]})
 
 
-def _cohort_arguments(panel: Panel) -> dict[str, Any]:
+def _cohort_arguments(panel: GenePanel) -> dict[str, Any]:
     return {"units": units_of(panel), "settings": panel.settings.responses}
 
 

@@ -14,7 +14,7 @@ from cellwake.errors import NotApplicable
 from cellwake.states.settings import StateSettings
 from io_managers.artifact import Artifact, Stored
 from resources.sql.schema import KEY_COLUMN
-from resources.study.partitions import Panel, Scope
+from resources.study.partitions import GenePanel, Scope
 from resources.tables.labels import CELL_STATE, STATE_MARKERS, STATES
 
 
@@ -37,7 +37,7 @@ class _Sections(Mapping[str, Any]):
         return len(self.counts)
 
 
-def _arguments(panel: Panel) -> dict[str, Any]:
+def _arguments(panel: GenePanel) -> dict[str, Any]:
     entries = [section.reference.entry for section in panel.sections if section.reference]
     malignant = sorted({name for entry in entries for name in entry.malignant})
     return {"settings": panel.settings.states, "malignant": malignant}

@@ -1,6 +1,5 @@
 """The tissue's structure: nests, neighbours and niches."""
 
-import warnings
 from typing import Any
 
 import cellwake as cw
@@ -9,7 +8,7 @@ from assets.stages.corrections import without_single_cells
 from assets.stages.inputs import cells
 from assets.stages.labels import cell_types
 from assets.typed_tissue import filled, with_shared_names
-from cellwake.errors import CellwakeWarning
+from cellwake.errors import warn
 from cellwake.questions.settings import NestSettings
 from io_managers.artifact import Artifact, Stored
 from resources.sql.schema import KEY_COLUMN
@@ -36,7 +35,7 @@ def tissue_structure(cells: Stored, cell_types: Stored, settings: NestSettings) 
     places = AnnData(obs=labels, uns={ABOUT: {"microns_per_pixel": 1.0}}, obsm={"spatial": xy})
     found = cw.questions.structure_of(cw.questions.Tissue.of(places, "cell_type"), settings)
     for reason in found.reasons:
-        warnings.warn(reason, CellwakeWarning, stacklevel=1)
+        warn(reason)
     tables = [(NEIGHBOR_ENRICHMENT, found.enrichment)]
     figures = {"shared_names": cell_types.metadata["shared_names"]}
     if found.zones:

@@ -1,11 +1,14 @@
 """Matching genes between data sets."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from cellwake.errors import InputError, name_some
+from cellwake.errors import InputError, NotApplicable, name_some, warn
 
 ENSEMBL_ID = r"ENS[A-Z]*G\d{6,}(?:\.\d+)?"
 MIN_SHARED_GENES = 10
@@ -71,6 +74,18 @@ def require_shared_genes(panel: pd.DataFrame, reference: pd.DataFrame) -> np.nda
             "of gene names or with Ensembl ids on both sides."
         )
     return matched
+
+
+def genes_of_all(measured: Iterable[Iterable[str]]) -> pd.Index:
+    """Those that every section has measured, in the order of the first. The others are reported."""
+    by_section = [list(genes) for genes in measured]
+    sections = Counter(chain.from_iterable(by_section))
+    shared = [gene for gene, count in sections.items() if count == len(by_section)]
+    if not shared:
+        raise NotApplicable("The sections have no gene in common. Give the sections of one panel.")
+    if some := [gene for gene, count in sections.items() if count < len(by_section)]:
+        warn(f"Genes that only some of the panel's sections have are left out: {name_some(some)}.")
+    return pd.Index(shared)
 
 
 def _column(var: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series | None:

@@ -39,6 +39,20 @@ def obs_column(data: AnnData, name: str, source: str) -> pd.Series:
     return data.obs[name]
 
 
+def labels_by_cell(cells: AnnData, labels: str | pd.Series) -> pd.Series:
+    """A column of `obs`, or labels by cell id, in the cells' order."""
+    if isinstance(labels, str):
+        return obs_column(cells, labels, "The section")
+    if labels.index.equals(cells.obs_names):
+        return labels
+    if not (labels.index.is_unique and cells.obs_names.isin(labels.index).any()):
+        raise InputError(
+            f"The labels are not indexed by these cells' ids: they are of cells like {name_some(labels.index, 2)}, and "
+            f"the section's are like {name_some(cells.obs_names, 2)}. Index the labels by cell id, each once."
+        )
+    return labels.reindex(cells.obs_names)
+
+
 def as_text(value: object) -> str:
     """A value as a user would write it: R and pandas hold cluster 3 as 3.0, and HDF5 holds text as bytes."""
     if isinstance(value, float | np.floating) and value.is_integer():

@@ -13,10 +13,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from cellwake.contracts.labels import labels_by_cell
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.contracts.sections import require_neighbors
 from cellwake.evaluation.corrections import Correction
-from cellwake.evaluation.labels import label_series
+from cellwake.evaluation.labels import merged
 from cellwake.evaluation.patches import Patches
 from cellwake.numerics.counts import as_counts, group_sums
 from cellwake.numerics.neighbors import nearest_others
@@ -84,7 +85,7 @@ def foreign_markers_left(
 
 
 def _overall(cells: AnnData, corrected: AnnData, labels: str | pd.Series, near_and_far: bool) -> pd.Series:
-    labels = label_series(cells, labels)
+    labels = merged(labels_by_cell(cells, labels))
     gauge = LeakageGauge(as_counts(cells.X), labels, Patches.of(cells, labels) if near_and_far else None)
     measure = gauge.measurer(Correction("corrected", corrected).counts_of(cells))
     return measure(np.ones(cells.n_obs, bool)).iloc[-1]

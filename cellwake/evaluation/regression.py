@@ -1,7 +1,5 @@
 """The logistic regression that predicts from a cell's genes whether it lies next to another type."""
 
-from typing import TypeAlias
-
 import numpy as np
 import sklearn
 from scipy import sparse
@@ -10,9 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer, precision_score
 from sklearn.model_selection import permutation_test_score
 
-from cellwake.numerics.counts import gene_sums, with_values
+from cellwake.numerics.counts import with_values
+from cellwake.numerics.expression import gene_moments
 
-Design: TypeAlias = np.ndarray | sparse.csr_matrix
+type Design = np.ndarray | sparse.csr_matrix
 
 _FOLDS = 5
 _PERMUTATIONS = 30
@@ -25,9 +24,7 @@ def z_scored(expression: sparse.csr_matrix) -> Design:
     A very sparse matrix is not centred. That moves only the intercept, which is not penalised.
     """
     n_cells, n_genes = expression.shape
-    everyone = np.ones(n_cells, bool)
-    mean = gene_sums(expression, everyone) / n_cells
-    variance = gene_sums(with_values(expression, expression.data**2), everyone) / n_cells - mean**2
+    mean, variance = gene_moments(expression)
     varies = variance > 1e-6 * mean**2  # squares are rounded to float32
     scale = (varies / np.sqrt(np.where(varies, variance, 1))).astype(np.float32)
     if expression.nnz < _MIN_DENSITY * n_cells * n_genes:

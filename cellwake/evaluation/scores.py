@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from cellwake.contracts.labels import labels_by_cell
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.contracts.sections import has_spots, require_neighbors, require_unique_ids
 from cellwake.errors import InputError, NotApplicable, name_some, warn
 from cellwake.evaluation import sensitivity
 from cellwake.evaluation.corrections import Correction
-from cellwake.evaluation.labels import label_series
+from cellwake.evaluation.labels import merged
 from cellwake.evaluation.leakage import LeakageGauge
 from cellwake.evaluation.metrics import METRICS
 from cellwake.evaluation.patches import Patches
@@ -42,7 +43,7 @@ class Scores:
     pseudobulk: pd.DataFrame
 
     @classmethod
-    def joined(cls, parts: Iterable["Scores"]) -> "Scores":
+    def joined(cls, parts: Iterable[Scores]) -> Scores:
         parts = list(parts)
         return cls(*(stacked([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
@@ -119,7 +120,7 @@ class Baseline:
             raise NotApplicable("Corrections are scored on single cells, and this section has none.")
         require_unique_ids(cells)
         cells, self._all_ids = with_raw_counts(cells, layer), cells.obs_names
-        labels, near_and_far = label_series(cells, labels), _has_neighbors(cells)
+        labels, near_and_far = merged(labels_by_cell(cells, labels)), _has_neighbors(cells)
         self._patches = patches = Patches.of(cells, labels, max_cells, chosen.radius_um, chosen.seed)
         if patches.share < 1:
             cells, labels = cells[patches.rows].copy(), labels.iloc[patches.rows]
@@ -147,7 +148,7 @@ class Baseline:
         sums = sensitivity.pseudobulk(kept.X, labels, kept.var_names).reindex(columns=cells.var_names, fill_value=0.0)
         pseudobulk, cosine = sensitivity.beside_reference(sums, self._reference)
         if correction.labels is not None and kept.n_obs:
-            labels = label_series(kept, correction.labels)
+            labels = merged(labels_by_cell(kept, correction.labels))
 
         measures = (sensitivity.retention(kept, self._labels, self._raw_totals), self._gauge.measurer(counts))
         rows = [row for measure in measures for row in self._estimate(measure)]

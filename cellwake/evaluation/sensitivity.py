@@ -8,8 +8,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellwake.contracts.genes import require_shared_genes
+from cellwake.contracts.labels import labels_by_cell
 from cellwake.contracts.raw_counts import with_raw_counts
-from cellwake.evaluation.labels import label_series, merged
+from cellwake.evaluation.labels import merged
 from cellwake.numerics.counts import as_counts, cell_sums, group_sums
 
 _PSEUDOBULK_TOTAL = 10_000
@@ -73,7 +74,7 @@ def reference_pseudobulk(
         Types × genes, on the genes that the reference shares with the panel.
     """
     matched = require_shared_genes(panel, reference.var)
-    types = merged(label_series(reference, labels), merge or {})
+    types = merged(labels_by_cell(reference, labels), merge)
     sums = pseudobulk(with_raw_counts(reference, source="The reference").X, types, reference.var_names)
     return sums.iloc[:, matched[matched >= 0]].set_axis(panel.index[matched >= 0], axis=1)
 

@@ -12,13 +12,13 @@ from sklearn.neighbors import NearestNeighbors
 from cellwake.errors import InputError, NotApplicable
 from cellwake.evaluation.embedding import expression_components
 from cellwake.interface.extras import import_extra
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 
 _MIN_CELLS = 100  # scib-metrics' widest graph has 90 neighbours
 _SCIB_NAMES = {"Batch correction": "batch_correction", "Bio conservation": "bio_conservation", "Total": "scib_total"}
 
 
-@granted_threads_only()
+@blas_threads()
 def separation_scores(
     matrices: Mapping[str, Any], labels: pd.Series, batches: pd.Series | None = None, *, scib: bool = False
 ) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def separation_scores(
         raise InputError(f"The matrix '{wrong[0]}' does not have a row for each of the {len(labels):,} labels.")
     used = labels.notna().to_numpy()
     obs = pd.DataFrame({"label": labels.to_numpy(), "batch": "all" if batches is None else batches.to_numpy()})
-    obs = obs[used].astype(str).rename(str)
+    obs = obs[used].map(str).rename(str)
     if len(obs) < _MIN_CELLS or not 2 <= obs["label"].nunique() < len(obs):
         raise NotApplicable(
             f"Separation needs {_MIN_CELLS} labelled cells of two or more types. "

@@ -1,7 +1,6 @@
 """Do the cells of a type carry the markers of the types next to them? The tests of Bilous et al. 2026."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.spatial import cKDTree
 from scipy.stats import false_discovery_control, hypergeom
-from threadpoolctl import threadpool_limits
 
 from cellwake.contracts.sections import centroids
 from cellwake.errors import name_some, warn
@@ -22,7 +20,7 @@ from cellwake.evaluation.settings import SpecificitySettings
 from cellwake.numerics.counts import as_counts, name_keys
 from cellwake.numerics.expression import log_normalise
 from cellwake.numerics.ranksum import groups_against_rest, rank_sum_tests
-from cellwake.parallel import available_threads, map_ranges
+from cellwake.parallel import available_threads, blas_threads, map_ranges
 
 SOURCE_MARKERS = "source markers"
 """The name of the gene set that GSEA always tests."""
@@ -58,13 +56,6 @@ def proximal_to(xy: np.ndarray, sources: np.ndarray, radius_um: float) -> np.nda
     return distances <= radius_um
 
 
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Our own threads share out the fits, so that their number changes no sum."""
-    with threadpool_limits(1):
-        yield
-
-
 class SpecificityTests:
     """Markers and proximity, fixed on the raw counts."""
 
@@ -95,15 +86,14 @@ class SpecificityTests:
 
         self._gene_sets = dict(gene_sets or {})
         if gene_sets and not any(self._genes.isin(genes).any() for genes in gene_sets.values()):
-            message = f"No gene set holds any of the section's genes ({name_some(self._genes)})."
-            warn(message)
+            warn(f"No gene set holds any of the section's genes ({name_some(self._genes)}).")
         usual = [name for name in malignant if name in sizes.index] or list(sizes.nlargest(1).index)
         self._gsea_sources = usual if settings.gsea.sources is None else settings.gsea.sources
         if unknown := [name for name in self._gsea_sources if name not in sizes.index]:
             message = f"Gene sets are not tested next to {name_some(unknown)}: no cell is of that type."
             warn(f"{message} The types: {name_some(sizes.index, 50)}.")
 
-    @_one_blas_thread()
+    @blas_threads(1)
     def test(self, counts: sparse.csr_matrix) -> Specificity:
         """All pairs of types, on counts of the raw cells and genes."""
         expression = log_normalise(counts, None)

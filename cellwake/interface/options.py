@@ -6,20 +6,18 @@ import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
 from cellwake.settings import Settings
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _AFTER_PARAMETERS = re.compile(r"\n+(?=(?:Returns|Yields|Raises|Warns|Notes|Examples)\n-+\n)|\Z")
 _WIDTH = 100
 
 
-def options_of(*classes: type[Settings]) -> Callable[[Function], Function]:
+def options_of[Function: Callable[..., Any]](*classes: type[Settings]) -> Callable[[Function], Function]:
     """Put the classes' fields in the place of `**settings`, in the signature and in the docstring.
 
     The function is not wrapped, and still validates its keywords itself.
@@ -42,7 +40,9 @@ def type_name(annotation: Any) -> str:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if isinstance(annotation, str):
         return annotation
-    if origin in (Union, UnionType):
+    if isinstance(annotation, TypeAliasType):
+        return type_name(annotation.__value__)
+    if origin is Union:
         return " | ".join(map(type_name, arguments))
     if origin is Literal:
         return f"Literal[{', '.join(map(repr, arguments))}]"
@@ -64,7 +64,7 @@ def _as_given(annotation: Any) -> Any:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _as_given(arguments[0])
-    if origin in (Union, UnionType):
+    if origin is Union:
         return reduce(operator.or_, map(_as_given, arguments))
     if origin is tuple:
         return Collection[_as_given(arguments[0])]  # type: ignore[misc]

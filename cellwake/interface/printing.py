@@ -3,17 +3,15 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from cellwake.errors import name_some
-
-Kind = TypeVar("Kind", bound=type)
 
 _MOST_CHARACTERS = 90
 _MOST_NAMES = 8
 
 
-def prints_briefly(kind: Kind) -> Kind:
+def prints_briefly[Kind: type](kind: Kind) -> Kind:
     """For a dataclass or a named tuple. It goes above `@dataclass`."""
     kind.__repr__ = outline  # type: ignore[assignment, method-assign]
     return kind

@@ -7,9 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 QUIET_VARIABLE = "CELLWAKE_QUIET"
 DELAY_SECONDS = 2.0
@@ -47,7 +45,7 @@ def shows_progress(task: str) -> Iterator[None]:
             _bar.reset(outer)
 
 
-def as_step(items: Iterable[Item], total: int) -> Iterator[Item]:
+def as_step[Item](items: Iterable[Item], total: int) -> Iterator[Item]:
     """The items, counted as the next step of the task that is shown, if one is."""
     if (bar := _bar.get()) is None:
         yield from items

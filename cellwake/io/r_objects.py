@@ -23,7 +23,7 @@ class RValue:
     raw: RObject
 
     @cached_property
-    def slots(self) -> dict[str, "RValue"]:
+    def slots(self) -> dict[str, RValue]:
         """Its attributes, which are the slots of an S4 object. Those that are NULL are left out."""
         return {name: value for name, value in _pairs(self.raw.attributes).items() if not value.is_null}
 
@@ -36,12 +36,12 @@ class RValue:
     def classes(self) -> list[str]:
         return list(self.slots["class"].text()) if "class" in self.slots else []
 
-    def at(self, *slots: str) -> "RValue | None":
+    def at(self, *slots: str) -> RValue | None:
         """The value down a chain of slots, if it is there."""
         value = self.slots.get(slots[0])
         return value.at(*slots[1:]) if value and len(slots) > 1 else value
 
-    def items(self) -> dict[str, "RValue"]:
+    def items(self) -> dict[str, RValue]:
         """The elements of a list or environment by name; without names, by position from 1."""
         if self.raw.info.type is RObjectType.ENV:
             buckets = [self.raw.value.frame, *(self.raw.value.hash_table.value or ())]

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ _XENIUM_MICRONS_PER_PIXEL = 0.2125
 _ID_HEADERS = ("cell_id", "barcode", "cell", "EntityID")
 _NAME_HEADERS = ("selection", "region", "name")
 
-Region: TypeAlias = shapely.Geometry | list[str]
+type Region = shapely.Geometry | list[str]
 """An area in the section's microns, or cell ids."""
 
 
@@ -104,8 +104,7 @@ def _cells_in(section: AnnData, region: Region, path: Path) -> np.ndarray:
                 f"{section.obs_names[0]}. Use a list made on this slide and segmentation, or a polygon."
             )
         if len(unknown):
-            message = f"{path.name} lists {len(unknown):,} cells that the section lacks ({name_some(unknown)})."
-            warn(message)
+            warn(f"{path.name} lists {len(unknown):,} cells that the section lacks ({name_some(unknown)}).")
         return inside
     xy = section.obsm["spatial"]
     inside = shapely.intersects_xy(region, xy)

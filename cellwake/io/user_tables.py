@@ -82,7 +82,7 @@ class UserTable:
         parsed = {value: float(value.replace(",", ".")) for value in distinct}
         return [parsed.get(value, math.nan) for value in values]
 
-    def without_row_numbers(self) -> "UserTable":
+    def without_row_numbers(self) -> UserTable:
         """Without an unnamed first column of rising whole numbers beside a column of text, as R and pandas add one."""
         numbers, others = self.columns.get("", []), {name: values for name, values in self.columns.items() if name}
         rising = all(map(str.isdecimal, numbers)) and all(int(a) < int(b) for a, b in pairwise(numbers))

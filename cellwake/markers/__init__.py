@@ -10,7 +10,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "cells": ["expression_table"],
         "cuts": ["Roc"],
         "model": ["Model", "fit_model"],
-        "panel": ["MarkerPanel", "Panel", "find_panel"],
+        "panel": ["Panel", "find_panel"],
         "rank": ["holding", "markers_of", "rank_combinations", "signal_threshold"],
         "read": ["read_table"],
         "recommend": ["recommend_panels"],

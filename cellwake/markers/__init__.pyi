@@ -8,7 +8,6 @@ from pandas import DataFrame
 from typing import Any
 from typing import Literal
 
-from cellwake.markers.panel import MarkerPanel as MarkerPanel
 from cellwake.markers.model import Model as Model
 from cellwake.markers.panel import Panel as Panel
 from cellwake.markers.cell_types import Panels as Panels
@@ -95,7 +94,7 @@ def find_panel(
     folds: Literal[0] | int = 5,
     missing: Literal['impute', 'drop'] = 'impute',
     seed: int = 0,
-) -> MarkerPanel:
+) -> Panel:
     """Find the few markers that best tell one class from the rest, and judge them on held-out rows.
 
     The search and the fit of the winner's model are repeated in each fold. Unlike `rank_combinations`, it finds markers
@@ -166,7 +165,7 @@ def find_panel(
 
     Returns
     -------
-    MarkerPanel
+    Panel
         The `ranking`, the winner's `model`, and its `figures` on training and held-out rows.
     """
 

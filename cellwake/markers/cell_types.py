@@ -15,7 +15,7 @@ from cellwake.interface.progress import shows_progress
 from cellwake.markers.cells import Expression
 from cellwake.markers.folds import deal
 from cellwake.markers.model import Model
-from cellwake.markers.panel import MarkerPanel, group_codes, panel_of_cells
+from cellwake.markers.panel import Panel, group_codes, panel_of_cells
 from cellwake.markers.pool import Pool
 from cellwake.markers.rank import with_present_genes
 from cellwake.markers.settings import MarkerSettings, TypeChoices
@@ -26,10 +26,10 @@ SEARCH, OWN_LIST = "search", "own_list"
 @prints_briefly
 @dataclass(frozen=True)
 class Panels:
-    """The tables of each type's `MarkerPanel`, told apart by `cell_type` and by `origin`: `search`, or `own_list`."""
+    """The tables of each type's `Panel`, told apart by `cell_type` and by `origin`: `search`, or `own_list`."""
 
     models: pd.DataFrame
-    """`MarkerPanel.figures`, with the `model` as JSON; or the reason for which the type was `skipped`."""
+    """`Panel.figures`, with the `model` as JSON; or the reason for which the type was `skipped`."""
     combinations: pd.DataFrame
     folds: pd.DataFrame
     curves: pd.DataFrame
@@ -113,7 +113,7 @@ def settings_of_type(settings: MarkerSettings, cell_type: str, expression: Expre
 
 def _each_panel(
     pool: Pool, settings: MarkerSettings, groups: np.ndarray | None
-) -> Iterator[tuple[str, str, MarkerPanel | str]]:
+) -> Iterator[tuple[str, str, Panel | str]]:
     for cell_type in pool.census:
         cases, controls, weight = pool.draw(cell_type)
         if min(len(cases), len(controls)) < settings.min_cells:

@@ -50,7 +50,9 @@ class Expression:
     def of(cls, cells: AnnData, layer: str | None = None) -> Self:
         """From `counts_to_rank`, or from a `layer`, which may be "X": of counts if whole, else log-normalised."""
         if layer not in (None, "X", "raw", *cells.layers):
-            raise InputError(f"The cells have no layer '{layer}'. They have: {name_some(['X', *cells.layers])}.")
+            raise InputError(
+                f"The cells have no layer '{layer}'. They have: {name_some(name or 'X' for name in cells.layers)}."
+            )
         if not cells.var_names.is_unique:
             repeated = cells.var_names[cells.var_names.duplicated()]
             raise InputError(f"The cells repeat the gene {name_some(repeated)}. Call var_names_make_unique() first.")

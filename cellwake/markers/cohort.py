@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from anndata import AnnData
 
+from cellwake.contracts.genes import genes_of_all
 from cellwake.markers.cell_types import Panels, panels_of_pool
 from cellwake.markers.cells import Expression
-from cellwake.markers.pool import Pool, genes_of_all
+from cellwake.markers.pool import Pool
 from cellwake.markers.settings import MarkerSettings
 
 _MOST_FROM_A_SECTION = 2000

@@ -38,7 +38,7 @@ class Objective(NamedTuple):
         control_weight: float = 1,
         min_se: float = 0,
         min_sp: float = 0,
-    ) -> "Objective":
+    ) -> Objective:
         min_tp = ceil(Fraction(str(min_se)) * cases / 100)
         max_fp = floor((100 - Fraction(str(min_sp))) * controls / 100)
         if beta is None:

@@ -29,7 +29,7 @@ from cellwake.numerics.counts import name_keys
 
 @prints_briefly
 @dataclass(frozen=True)
-class MarkerPanel:
+class Panel:
     ranking: pd.DataFrame
     """The best combinations, as from `rank_combinations`, then the best of each other size. `wins` counts the folds
     that chose it, and `size_wins` those in which it was the best of its size. The best of each size has the held-out
@@ -73,14 +73,9 @@ class MarkerPanel:
         return self.model.classify(data, layer=layer)
 
 
-Panel = MarkerPanel  # its name in release 0.1
-
-
 @options_of(PanelSettings)
 @shows_progress("Finding a marker panel")
-def find_panel(
-    data: Any, is_case: Any, *, groups: Any = None, layer: str | None = None, **settings: Any
-) -> MarkerPanel:
+def find_panel(data: Any, is_case: Any, *, groups: Any = None, layer: str | None = None, **settings: Any) -> Panel:
     """Find the few markers that best tell one class from the rest, and judge them on held-out rows.
 
     The search and the fit of the winner's model are repeated in each fold. Unlike `rank_combinations`, it finds markers
@@ -99,7 +94,7 @@ def find_panel(
 
     Returns
     -------
-    MarkerPanel
+    Panel
         The `ranking`, the winner's `model`, and its `figures` on training and held-out rows.
     """
     chosen, index = PanelSettings.parse(settings), row_names(data)
@@ -150,7 +145,7 @@ def panel_of_cells(
     folds: Folds,
     settings: PanelSettings,
     control_weight: float = 1,
-) -> MarkerPanel:
+) -> Panel:
     """One pass over the cells gives every fold its candidates: the sums of all folds, less its own."""
     n_parts = max(folds.n_folds, 1)
     parts = np.concatenate([2 * folds.cases, 2 * folds.controls + 1])
@@ -171,7 +166,7 @@ def _panel(
     candidates: Sequence[Candidates],
     settings: PanelSettings,
     normalisation: Normalisation,
-) -> MarkerPanel:
+) -> Panel:
     """`candidates` are those of each fold, and last those of all rows."""
     found = search(classes, candidates[-1], settings, settings.top)
     rule = found.best_rule(found.best_size)
@@ -198,7 +193,7 @@ def _panel(
         curves.append(validation.roc().points().assign(rows="held_out"))
         ranking = _with_held_out(ranking, validation)
     per_fold, all_curves = validation.per_fold(), pd.concat(curves, ignore_index=True)
-    return MarkerPanel(ranking, model, figures, per_fold, all_curves, classes, candidates[-1], settings)
+    return Panel(ranking, model, figures, per_fold, all_curves, classes, candidates[-1], settings)
 
 
 def _leaders(found: Leaders, top: int) -> pd.DataFrame:

@@ -4,7 +4,6 @@ A cell's place in the draw follows from its id alone. A smaller draw is therefor
 can be thinned once and pooled with any number of others later.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -15,7 +14,6 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellwake.contracts.labels import as_labels, obs_column
-from cellwake.errors import name_some, warn
 from cellwake.markers.cells import Expression
 from cellwake.numerics.counts import name_keys
 from cellwake.reference.profiles import cell_labels
@@ -104,16 +102,3 @@ class Pool:
         for cell_type in self.labels.categories:
             taken[np.concatenate(self._split(rows, cell_type, most))] = True
         return rows[taken[rows]]
-
-
-def genes_of_all(measured: Iterable[Iterable[str]]) -> pd.Index:
-    """Those that every section has measured. The others are reported."""
-    sections: Counter[str] = Counter()
-    n_sections = 0
-    for genes in measured:
-        sections.update(list(genes))
-        n_sections += 1
-    if some := [gene for gene, count in sections.items() if count < n_sections]:
-        message = f"Genes that only some of the panel's sections have are left out: {name_some(some)}."
-        warn(message)
-    return pd.Index([gene for gene, count in sections.items() if count == n_sections])

@@ -1,7 +1,7 @@
 """`rank_combinations`, and look-ups in its result."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ from cellwake.markers.numbering import first_number, members_at
 from cellwake.markers.search import NEGATIVE_MARK, Candidates, refuse_too_large, search, warn_if_cases_are_lower
 from cellwake.markers.settings import CombinationSettings, RankSettings
 from cellwake.markers.signature import FoldChanges
-
-Chosen = TypeVar("Chosen", bound=CombinationSettings)
 
 
 @options_of(RankSettings)
@@ -69,7 +67,7 @@ def rank_combinations(
     return search(classes, candidates, chosen, chosen.top).ranking().iloc[: chosen.top]
 
 
-def with_present_genes(settings: Chosen, expression: Expression) -> Chosen:
+def with_present_genes[Chosen: CombinationSettings](settings: Chosen, expression: Expression) -> Chosen:
     lists = {name: tuple(expression.present(getattr(settings, name))) for name in ("forced", "excluded", "negative")}
     return settings.model_copy(update=lists)
 

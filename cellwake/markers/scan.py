@@ -34,7 +34,7 @@ class Bits(NamedTuple):
     cases: int
 
     @classmethod
-    def of(cls, cases: np.ndarray, controls: np.ndarray) -> "Bits":
+    def of(cls, cases: np.ndarray, controls: np.ndarray) -> Bits:
         """From markers × rows of true and false."""
         packed = [np.packbits(positive, axis=1) for positive in (cases, controls)]
         widths = [-(-block.shape[1] // 8) for block in packed]

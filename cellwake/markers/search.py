@@ -30,14 +30,14 @@ class Candidates(NamedTuple):
     """Those that an automatic threshold of the others would not suit."""
 
     @classmethod
-    def of_table(cls, names: Collection[str], settings: CombinationSettings) -> "Candidates":
+    def of_table(cls, names: Collection[str], settings: CombinationSettings) -> Candidates:
         require_markers([*settings.forced, *settings.excluded, *settings.negative], names)
         return cls(marker_order({*names} - {*settings.excluded}), frozenset(settings.negative))
 
-    def with_lower(self, classes: Classes) -> "Candidates":
+    def with_lower(self, classes: Classes) -> Candidates:
         """With those as negative whose AUC is below a half, beyond its 95% interval."""
         own = classes.only(self.names)
-        curves = zip(self.names, map(Roc.of, own.cases, own.controls), strict=True)
+        curves = zip(self.names, map(Roc.of, own.cases, own.controls, strict=True), strict=True)
         lower = frozenset(name for name, roc in curves if roc.auc_figures()["auc_high"] < 0.5) - self.negative
         return Candidates(self.names, self.negative | lower, lower)
 

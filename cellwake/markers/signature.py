@@ -27,7 +27,7 @@ class FoldChanges(NamedTuple):
     share_controls: np.ndarray
 
     @classmethod
-    def of_sums(cls, sums: np.ndarray, sizes: np.ndarray) -> "FoldChanges":
+    def of_sums(cls, sums: np.ndarray, sizes: np.ndarray) -> FoldChanges:
         """From `Expression.sums` of the cases and of the controls, and their numbers."""
         cases, controls = sums / sizes[:, None, None]
         return cls(
@@ -35,7 +35,7 @@ class FoldChanges(NamedTuple):
         )
 
     @classmethod
-    def of(cls, expression: Expression, is_case: np.ndarray) -> "FoldChanges":
+    def of(cls, expression: Expression, is_case: np.ndarray) -> FoldChanges:
         groups = (~is_case).astype(np.int64)
         return cls.of_sums(expression.sums(np.arange(len(groups)), groups, 2), np.bincount(groups))
 

@@ -45,7 +45,7 @@ class Validation:
     @classmethod
     def run(
         cls, classes: Classes, folds: Folds, candidates: Sequence[Candidates], settings: PanelSettings
-    ) -> "Validation":
+    ) -> Validation:
         """`candidates` are each fold's, chosen without its held-out rows."""
         results = []
         for fold, own in enumerate(candidates):

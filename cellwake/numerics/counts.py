@@ -19,7 +19,7 @@ class Rows(NamedTuple):
     data: np.ndarray
 
     @classmethod
-    def of(cls, matrix: sparse.csr_matrix) -> "Rows":
+    def of(cls, matrix: sparse.csr_matrix) -> Rows:
         return cls(matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
 
 

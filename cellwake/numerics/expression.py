@@ -28,13 +28,19 @@ def most_variable(expression: sparse.csr_matrix, n_genes: int) -> sparse.csr_mat
     return expression[:, table["highly_variable"].to_numpy()]
 
 
+def gene_moments(expression: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's mean and variance."""
+    everyone = np.ones(expression.shape[0], bool)
+    mean = gene_sums(expression, everyone) / len(everyone)
+    mean_square = gene_sums(with_values(expression, expression.data**2), everyone) / len(everyone)
+    return mean, np.maximum(mean_square - mean**2, 0)
+
+
 def unit_variance(expression: sparse.csr_matrix, max_z: float = 10) -> sparse.csr_matrix:
     """Genes scaled to variance 1 and capped `max_z` above their mean; not centred, so still sparse."""
     n_cells = expression.shape[0]
-    everyone = np.ones(n_cells, bool)
-    mean = gene_sums(expression, everyone) / n_cells
-    squares = gene_sums(with_values(expression, expression.data**2), everyone)
-    spread = np.sqrt(np.maximum(squares - n_cells * mean**2, 0) / max(n_cells - 1, 1))
+    mean, variance = gene_moments(expression)
+    spread = np.sqrt(variance * n_cells / max(n_cells - 1, 1))
     spread[spread == 0] = 1
     values = expression.data / spread.astype(np.float32)[expression.indices]
     caps = (mean / spread + max_z).astype(np.float32)

@@ -103,7 +103,7 @@ def _clusters(cells: AnnData) -> pd.Series:
     _, clusters = np.unique(
         learn_mixture(sample, _MOST_CLUSTERS, seed=0).assign(as_bursts(counts)), return_inverse=True
     )
-    sums = group_sums(counts, clusters, clusters.max() + 1) + 1e-3
+    sums = group_sums(counts, clusters, int(clusters.max()) + 1) + 1e-3
     shares = pd.DataFrame(sums / sums.sum(axis=1, keepdims=True), columns=sample.genes)
     pure = shares[~mixtures(shares.to_numpy())]
     names: dict[int, str] = {}

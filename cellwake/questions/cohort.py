@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cellwake.contracts.genes import genes_of_all
 from cellwake.questions.contrasts import PAIR, Contrast, Contrasts
-from cellwake.questions.features import MIN_COUNTS, Features, shared_genes
+from cellwake.questions.features import MIN_COUNTS, Features
 from cellwake.questions.response import response_columns, too_few_cells
 from cellwake.questions.settings import ResponseSettings
 from cellwake.questions.statistics import FEWEST_UNITS, moderated, stacked
@@ -50,7 +51,8 @@ def cohort_responses(
     The rows of the view `cohort_responses`.
     """
     settings = settings or ResponseSettings()
-    features = Features.of(shared_genes(each.profiles.columns for each in sections.values()), settings.gene_sets)
+    genes = genes_of_all(each.profiles.columns for each in sections.values()).sort_values()
+    features = Features.of(genes, settings.gene_sets)
     parts: dict[tuple, list[_Part]] = defaultdict(list)
     profiles = []
     for name, section in sorted(sections.items()):

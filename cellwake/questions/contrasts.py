@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from cellwake.interface.printing import prints_briefly
 from cellwake.numerics.counts import group_sums
-from cellwake.parallel import map_ranges
+from cellwake.parallel import blas_threads, map_ranges
 from cellwake.questions.features import Features
 from cellwake.questions.grid import within_reach
 from cellwake.questions.leakage import Leakage, as_rates, own_share
@@ -105,7 +104,7 @@ def near_and_far(
                     found.append((pair, np.array(contrast, np.float32)))
         return found
 
-    with threadpool_limits(1):  # the targets are shared among the threads
+    with blas_threads(1):
         found = list(chain.from_iterable(map_ranges(of_target, len(codes), 1)))
     return Contrasts(
         pd.DataFrame([pair for pair, _ in found], columns=[*PAIR, "near_cells", "far_cells", "blocks"]),
@@ -151,7 +150,7 @@ class _Target:
         weights = [self._balanced(near) for near in divisions.values()]
         sides = np.array([[near, ~near] for near in divisions.values()]) * np.array(weights, np.float32)[:, None]
         offered = self._leakage.offered(self._rows, sides.reshape(-1, len(self._rows)))
-        return map(self._contrast, divisions.values(), weights, np.split(offered, len(divisions)))
+        return map(self._contrast, divisions.values(), weights, np.split(offered, len(divisions)), strict=True)
 
     def _contrast(self, near: np.ndarray, weights: np.ndarray, offered: np.ndarray) -> Contrast:
         n_blocks, with_sets = self._blocks.max() + 1, self._features.with_sets

@@ -38,7 +38,7 @@ class Design:
     batches: np.ndarray | None = None
     """Each unit's batch, if the sheet has that column."""
 
-    def among(self, chosen: np.ndarray) -> tuple["Design", np.ndarray]:
+    def among(self, chosen: np.ndarray) -> tuple[Design, np.ndarray]:
         """Of the units of a mask, less those that have lost their partner; and the mask of those left."""
         has_both = np.isin(self.strata, self.strata[chosen & self.is_case])
         has_both &= np.isin(self.strata, self.strata[chosen & ~self.is_case])
@@ -51,7 +51,7 @@ class Design:
     def sizes(self) -> dict[str, int]:
         return {"case_units": int(self.is_case.sum()), "control_units": int((~self.is_case).sum())}
 
-    def checked(self) -> tuple["Design", str | None]:
+    def checked(self) -> tuple[Design, str | None]:
         """With independent covariates; or with none, and the reason why there can be estimates but no test."""
         unadjusted = replace(self, covariates=self.covariates[:, :0])
         if min(self.sizes.values()) < FEWEST_UNITS:

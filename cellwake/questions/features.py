@@ -1,14 +1,12 @@
 """What is tested: each gene, and the sum of each set of genes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-
-from cellwake.errors import NotApplicable
 
 MIN_COUNTS = 10
 TOO_FEW_COUNTS = f"It has fewer than {MIN_COUNTS} counts in these cells."
@@ -23,7 +21,7 @@ class Features:
     """Sets × genes."""
 
     @classmethod
-    def of(cls, genes: pd.Index, gene_sets: Mapping[str, Collection[str]]) -> "Features":
+    def of(cls, genes: pd.Index, gene_sets: Mapping[str, Collection[str]]) -> Features:
         symbols = genes.str.upper()
         masks = {name: symbols.isin([gene.upper() for gene in listed]) for name, listed in gene_sets.items()}
         masks = {name: mask for name, mask in masks.items() if mask.any()}
@@ -34,7 +32,7 @@ class Features:
         """The sets' sums follow the genes, on the last axis."""
         return np.concatenate([by_gene, (self.members @ by_gene.T).T], axis=-1)
 
-    def places_in(self, wider: "Features") -> np.ndarray:
+    def places_in(self, wider: Features) -> np.ndarray:
         sets = len(wider.genes) + wider.sets.get_indexer(self.sets)
         return np.concatenate([wider.genes.get_indexer(self.genes), sets])
 
@@ -43,11 +41,3 @@ class Features:
         """The columns `gene` and `kind` of a result."""
         kinds = np.repeat(np.array(["gene", "set"], object), [len(self.genes), len(self.sets)])
         return {"gene": np.concatenate([self.genes, self.sets]), "kind": kinds}
-
-
-def shared_genes(of_sections: Iterable[pd.Index]) -> pd.Index:
-    """Those that every section measured, in alphabetical order."""
-    genes = reduce(pd.Index.intersection, of_sections).sort_values()
-    if genes.empty:
-        raise NotApplicable("The sections have no gene in common. Give the sections of one panel.")
-    return genes

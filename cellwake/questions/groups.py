@@ -9,12 +9,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import special
 
+from cellwake.contracts.genes import genes_of_all
 from cellwake.errors import InputError, NotApplicable, name_some
 from cellwake.interface.printing import prints_briefly
 from cellwake.interface.progress import shows_progress
 from cellwake.questions.design import Design, design_of, summing
 from cellwake.questions.expression import expression_columns, untested_columns
-from cellwake.questions.features import Features, shared_genes
+from cellwake.questions.features import Features
 from cellwake.questions.leakage import as_rates
 from cellwake.questions.settings import Comparison, NestSettings
 from cellwake.questions.statistics import false_discovery_rates, moderated, t_tests
@@ -201,7 +202,8 @@ def _expression(
     bulks = [(s.counts, s.foreign) for s in summaries if s.counts is not None and s.foreign is not None]
     if not bulks:
         return pd.DataFrame()
-    features, kinds = Features.of(shared_genes(own.columns for own, _ in bulks), gene_sets), [*cells.columns, ""]
+    genes = genes_of_all(own.columns for own, _ in bulks).sort_values()
+    features, kinds = Features.of(genes, gene_sets), [*cells.columns, ""]
     counts, foreign = np.zeros((2, len(cells), len(kinds), len(features.genes)))
     for unit, bulk in zip(unit_of, bulks, strict=True):
         for sums, frame in zip((counts, foreign), bulk, strict=True):

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from threadpoolctl import threadpool_limits
 
 from cellwake.contracts.sections import has_spots
 from cellwake.errors import InputError, NotApplicable, warn
 from cellwake.interface.printing import prints_briefly
-from cellwake.parallel import map_ranges
+from cellwake.parallel import blas_threads, map_ranges
 from cellwake.questions.leakage import Leakage
 from cellwake.questions.settings import NestSettings
 from cellwake.questions.structure import Infiltration, enrichment_of, zones_of
@@ -122,7 +121,7 @@ def pseudobulks(tissue: Tissue) -> tuple[pd.DataFrame, pd.DataFrame]:
         rows = np.flatnonzero(tissue.codes == code)
         return leakage.rate(code) * leakage.offered(rows, np.ones((1, len(rows))))[0]
 
-    with threadpool_limits(1):  # the types are shared among the threads
+    with blas_threads(1):
         foreign = [*map_ranges(foreign_part, len(tissue.types), 1), np.zeros(tissue.cells.n_vars)]
     axes = [*tissue.types, ""], tissue.cells.var_names
     return pd.DataFrame(leakage.type_counts, *axes), pd.DataFrame(foreign, *axes)

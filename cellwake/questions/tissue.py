@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from cellwake.contracts.labels import as_labels, obs_column
+from cellwake.contracts.labels import as_labels, labels_by_cell
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.contracts.sections import centroids, has_spots, require_neighbors, require_unique_ids
 from cellwake.errors import InputError, NotApplicable, name_some
@@ -18,7 +17,7 @@ from cellwake.numerics.neighbors import nearest_others
 from cellwake.parallel import available_threads
 from cellwake.rctd.result import RctdFit
 
-Labels: TypeAlias = RctdFit | pd.Series | str
+type Labels = RctdFit | pd.Series | str
 """A fit; types by cell id; or the name of a column of `obs`."""
 
 CONTACT_UM = 30
@@ -36,7 +35,7 @@ class Tissue:
     """Each cell's place in `types`. A cell without a type has the place after the last."""
 
     @classmethod
-    def of(cls, cells: AnnData, labels: Labels) -> "Tissue":
+    def of(cls, cells: AnnData, labels: Labels) -> Tissue:
         if has_spots(cells):
             raise NotApplicable("Spots hold several cells each, so they take part only in comparisons of composition.")
         require_unique_ids(cells)
@@ -78,17 +77,7 @@ class Tissue:
 
 def labels_of(cells: AnnData, labels: Labels) -> pd.Categorical:
     """In the order of the cells, as text, with no unused category."""
-    if isinstance(labels, str):
-        labels = obs_column(cells, labels, "The section")
-    given = labels.types if isinstance(labels, RctdFit) else labels
-    if not given.index.equals(cells.obs_names):
-        if not (given.index.is_unique and cells.obs_names.isin(given.index).any()):
-            raise InputError(
-                f"The labels are of cells like {name_some(given.index, 2)}, and the section's ids are like "
-                f"{name_some(cells.obs_names, 2)}. Index the labels by cell id, each once."
-            )
-        given = given.reindex(cells.obs_names)
-    typed = as_labels(given).array
+    typed = as_labels(labels_by_cell(cells, labels.types if isinstance(labels, RctdFit) else labels)).array
     return typed.reorder_categories(sorted(typed.categories))
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from threadpoolctl import threadpool_limits
 
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.contracts.sections import has_spots
@@ -14,6 +13,7 @@ from cellwake.errors import InputError, warn
 from cellwake.interface.options import options_of
 from cellwake.interface.progress import shows_progress
 from cellwake.numerics.counts import draw_by_name
+from cellwake.parallel import blas_threads
 from cellwake.rctd.decompose import FullFit, decompose_doublets, decompose_full, decompose_multi
 from cellwake.rctd.fitness import describe_alike, type_separation, unexplained_shares
 from cellwake.rctd.modes import CANDIDATE_WEIGHT, SPOT_CLASSES, Margins
@@ -29,7 +29,7 @@ _NULLABLE = {"b": "boolean", "i": "Int16"}
 
 @options_of(RctdSettings)
 @shows_progress("Fitting RCTD")
-@threadpool_limits.wrap(1)  # the matrices are small, and idle BLAS threads would spin beside the kernels' own
+@blas_threads(1)
 def fit_rctd(
     cells: AnnData,
     reference: AnnData | pd.DataFrame | Profiles,

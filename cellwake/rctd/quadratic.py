@@ -32,7 +32,7 @@ class Quadratic(NamedTuple):
     goal: np.ndarray
 
     @classmethod
-    def allocate(cls, size: int) -> "Quadratic":
+    def allocate(cls, size: int) -> Quadratic:
         gradient, solution, slope_at_zero, point, *scratch = np.zeros((7, size))
         hessian, factor = np.zeros((2, size, size))
         moving, free = np.zeros((2, size), np.uint64)

@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     """A sample of the fit genes that favours bright ones; how many genes each stands for; and their profiles."""
 
     @classmethod
-    def of(cls, rows: Rows, totals: np.ndarray, columns: np.ndarray, means: np.ndarray, loss: LossTable) -> "Problem":
+    def of(cls, rows: Rows, totals: np.ndarray, columns: np.ndarray, means: np.ndarray, loss: LossTable) -> Problem:
         """`means` is types × fit genes."""
         n_genes = means.shape[1]
         profiles = np.ascontiguousarray(np.pad(means, [(0, 0), (0, -n_genes % _GENE_BLOCK)]), f32)
@@ -76,7 +76,7 @@ class Workspace(NamedTuple):
     quadratic: Quadratic
 
     @classmethod
-    def allocate(cls, problem: Problem) -> "Workspace":
+    def allocate(cls, problem: Problem) -> Workspace:
         n_types, width = problem.profiles.shape
         counts, short_copies, rates, slopes, curvatures, short_curvatures = np.zeros((6, width), f32)
         offsets, short_offsets, detected, segments = np.zeros((4, width), u32)

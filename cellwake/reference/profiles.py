@@ -16,7 +16,7 @@ from cellwake.errors import InputError, name_some, warn
 from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.io.profile_tables import PROFILE_UNIT
-from cellwake.numerics.counts import cell_sums, group_sums
+from cellwake.numerics.counts import as_counts, cell_sums, group_sums
 from cellwake.reference.annotation import require_mostly_labelled
 from cellwake.reference.settings import Preset, ProfileSettings
 
@@ -89,7 +89,8 @@ def build_profiles(
     if about(reference).get("unit") == PROFILE_UNIT:
         if isinstance(classes, str):
             classes = _commonest(types, cell_labels(reference, classes))
-        return profiles_from_means(reference.to_df().groupby(types, observed=True).mean(), panel, classes)
+        means = pd.DataFrame(as_counts(reference.X).toarray(), types, reference.var_names)
+        return profiles_from_means(means.groupby(level=0, observed=True).mean(), panel, classes)
     matched = _matched_genes(panel, reference.var)
     shared = matched[matched >= 0]
     counts = with_raw_counts(reference, layer, "The reference").X

@@ -27,7 +27,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
     """An entry of a table that is more than text."""
 
     text: str
@@ -37,7 +37,7 @@ class Cell:
     """Of a dot before it."""
 
 
-Entry = Cell | str | None
+Entry = GridCell | str | None
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Grid:
 
     header: Sequence[str]
     rows: Sequence[Sequence[Entry]]
-    """A row of a single `Cell` is a heading within the table."""
+    """A row of a single `GridCell` is a heading within the table."""
     caption: str = ""
 
 
@@ -61,7 +61,7 @@ class Picture:
 @dataclass(frozen=True)
 class Part:
     title: str
-    content: Sequence["Block"]
+    content: Sequence[Block]
     anchor: str = ""
 
 

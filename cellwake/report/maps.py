@@ -37,7 +37,7 @@ class Layout:
     pieces: int
 
     @classmethod
-    def of(cls, xy: np.ndarray) -> "Layout":
+    def of(cls, xy: np.ndarray) -> Layout:
         extent = np.maximum(np.ptp(xy, axis=0), 1)
         aspect = extent.max() / extent.min()
         pieces = min(round(np.sqrt(aspect / 2)), 12) if aspect > _STRIP_ASPECT else 1

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import jinja2
 
-from cellwake.report.document import Cell, Document, Grid
+from cellwake.report.document import Document, Grid, GridCell
 from cellwake.report.words import Number
 
 _LONG_WORD = re.compile(r"\S{21,}")
@@ -19,7 +19,7 @@ def render(document: Document) -> str:
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "columns": _columns,
-        "cell": lambda entry: entry if isinstance(entry, Cell) else Cell(entry or ""),
+        "cell": lambda entry: entry if isinstance(entry, GridCell) else GridCell(entry or ""),
         "pieces": _pieces,
         "address": lambda svg: "data:image/svg+xml," + quote(svg, safe=" /=:,;()"),
     }

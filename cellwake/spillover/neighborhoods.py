@@ -29,7 +29,7 @@ class Neighborhoods:
     neighbors: np.ndarray
     """Cells × most neighbours: rows of `cells`, nearest first, padded with -1."""
 
-    def of_cells(self, ids: pd.Index) -> "Neighborhoods":
+    def of_cells(self, ids: pd.Index) -> Neighborhoods:
         """Those of some of its cells. Other cells still count in the tables, and become -1 among `neighbors`."""
         rows = self.cells.index.get_indexer(ids)
         new_row = np.full(len(self.cells) + 1, -1, self.neighbors.dtype)

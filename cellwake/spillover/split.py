@@ -14,7 +14,7 @@ from cellwake.interface.progress import shows_progress
 from cellwake.numerics.counts import as_counts, cell_sums, round_unbiased
 from cellwake.numerics.neighbors import nearest_others
 from cellwake.own_types.fit import fit_for
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from cellwake.rctd.result import RctdFit
 from cellwake.spillover import purify
 from cellwake.spillover.corrected import corrected_copy
@@ -28,7 +28,7 @@ from cellwake.spillover.shift import expression_space, find_swaps, swap_types
 
 @options_of(SplitSettings, NeighborhoodSettings)
 @shows_progress("Purifying with SPLIT")
-@granted_threads_only()
+@blas_threads()
 def split_counts(
     cells: AnnData,
     fit: RctdFit | None = None,

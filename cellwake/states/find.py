@@ -15,7 +15,7 @@ from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.interface.progress import shows_progress
 from cellwake.numerics.counts import as_counts, cell_sums, group_sums, round_unbiased
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from cellwake.rctd.result import RctdFit
 from cellwake.reference.profiles import Profiles, build_profiles, profiles_from_means
 from cellwake.states.markers import leading_genes, log2_folds
@@ -49,7 +49,7 @@ class States:
 
 @options_of(StateSettings)
 @shows_progress("Finding states")
-@granted_threads_only()
+@blas_threads()
 def find_states(
     sections: AnnData | Sequence[AnnData] | Mapping[str, AnnData],
     reference: RctdFit | Profiles | AnnData | pd.DataFrame | None = None,

@@ -38,7 +38,7 @@ class Mixture:
     def of(cls, bursts: sparse.csr_matrix, groups: np.ndarray, stands_for: np.ndarray) -> Self:
         """From the groups that have enough cells, or from the largest if none has."""
         sizes = np.bincount(groups)
-        large = sizes >= min(_MIN_CELLS, sizes.max())
+        large = sizes >= min(_MIN_CELLS, int(sizes.max()))
         profiles = _profiles(group_sums(bursts, groups, len(sizes))[large])
         return cls(np.log(profiles).T.astype(np.float32, order="C"), np.log(np.bincount(groups, stands_for)[large]))
 

@@ -11,9 +11,8 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.linalg import null_space
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_limits
 
-from cellwake.parallel import map_ranges
+from cellwake.parallel import blas_threads, map_ranges
 from cellwake.trails.genes import variance
 from cellwake.trails.nodes import Nodes
 from cellwake.trails.selection import unit_profiles
@@ -69,7 +68,7 @@ def calibrated_test(
             z *= spread / np.maximum(_spread_at_nodes(by_node(pattern), by_node(of_genes)), spread)
         return z, (null >= np.abs(z)).sum(axis=0), null.max(axis=1)
 
-    with threadpool_limits(1):  # eigenvectors of near-equal eigenvalues would depend on the number of threads
+    with blas_threads(1):
         modes = map_ranges(modes_of, len(tiles), 1)
         pattern = spectrum(weights[:, None])
         flips = np.random.default_rng([seed, 2]).choice(np.array([-1, 1], np.float32), (permutations, len(pattern)))

@@ -13,7 +13,7 @@ class Chains(NamedTuple):
     nodes: np.ndarray
 
     @classmethod
-    def of(cls, chains: Iterable[Sequence[int] | np.ndarray]) -> "Chains":
+    def of(cls, chains: Iterable[Sequence[int] | np.ndarray]) -> Chains:
         listed = list(chains)
         nodes = np.fromiter((node for chain in listed for node in chain), np.int64)
         return cls(np.cumsum([0, *map(len, listed)]), nodes)
@@ -48,7 +48,7 @@ class Chains(NamedTuple):
         nodes, offsets = self.nodes.tolist(), self.offsets.tolist()
         return [tuple(nodes[offsets[chain] : offsets[chain + 1]]) for chain in range(self.size)]
 
-    def take(self, which: np.ndarray) -> "Chains":
+    def take(self, which: np.ndarray) -> Chains:
         """The chains of a mask, or at some positions."""
         lengths = self.lengths[which]
         offsets = np.append(0, np.cumsum(lengths))

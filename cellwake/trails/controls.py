@@ -63,7 +63,7 @@ class _Wish(NamedTuple):
     least: float
     most: float
 
-    def overlaps(self, other: "_Wish") -> bool:
+    def overlaps(self, other: _Wish) -> bool:
         alike = self.cluster == other.cluster or min(self.cluster, other.cluster) < 0
         return alike and self.least <= other.most and other.least <= self.most
 
@@ -142,8 +142,7 @@ def _draw_other_than(taken: np.ndarray, options: np.ndarray, rng: np.random.Gene
 def _report_inexact(matches: pd.DataFrame) -> None:
     unmatched = (matches["control_match"] == "none").sum()
     if relaxed := (matches["control_match"] != "exact").sum() - unmatched:
-        message = f"{relaxed} of {len(matches)} trails are compared with tissue that matches them only loosely."
-        warn(message)
+        warn(f"{relaxed} of {len(matches)} trails are compared with tissue that matches them only loosely.")
     if unmatched:
         message = f"{unmatched} of {len(matches)} trails have no control, and are left out of descriptive comparisons."
         warn(message)

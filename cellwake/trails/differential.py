@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from cellwake.contracts.genes import gene_symbols
 from cellwake.interface.options import options_of
 from cellwake.interface.progress import shows_progress
+from cellwake.parallel import blas_threads
 from cellwake.trails.calibration import benjamini_hochberg, calibrated_test
 from cellwake.trails.controls import Controls, two_sided
 from cellwake.trails.find import Trails
@@ -84,7 +84,7 @@ def against_controls(found: Trails, controls: Controls, expression: np.ndarray) 
     numbers = controls.matches["trail"] if controls.reason else controls.matched
     observed = (found.chains(numbers)[1].averaging(len(expression)) @ expression).mean(axis=0).astype(np.float32)
     total, at_least, at_most = np.zeros((3, len(observed)))
-    with threadpool_limits(1):  # the product's last digits would depend on the number of threads
+    with blas_threads(1):
         for means in controls.means(expression):
             total += means.sum(axis=0)
             at_least += (means >= observed).sum(axis=0, dtype=np.int16)

@@ -12,7 +12,7 @@ from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.errors import InputError, NotApplicable, name_some
 from cellwake.interface.options import options_of
 from cellwake.interface.progress import shows_progress
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from cellwake.trails.chains import Chains, commonest
 from cellwake.trails.nodes import Nodes, t_cell_nodes
 from cellwake.trails.search import Search
@@ -133,7 +133,7 @@ def find_trails(
 
 
 @options_of(SearchSettings)
-@granted_threads_only()
+@blas_threads()
 def search_nodes(nodes: Nodes, **settings: Any) -> Trails:
     """The second step of `cw.find_trails`: search for chains, select among them and test them.
 

@@ -16,7 +16,7 @@ from cellwake.errors import InputError, NotApplicable, name_some
 from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.numerics.counts import as_counts, cell_sums, is_whole
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from cellwake.trails import genes, regions, sections
 from cellwake.trails.chains import commonest
 from cellwake.trails.rules import Rules, rules_for
@@ -65,7 +65,7 @@ class Nodes:
 
 
 @options_of(NodeSettings)
-@granted_threads_only()
+@blas_threads()
 def t_cell_nodes(
     section: AnnData,
     *,

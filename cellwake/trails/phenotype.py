@@ -12,7 +12,7 @@ from cellwake.interface.printing import prints_briefly
 from cellwake.numerics.counts import as_counts, group_sums
 from cellwake.numerics.expression import log_normalise
 from cellwake.numerics.ranksum import groups_against_rest
-from cellwake.parallel import granted_threads_only
+from cellwake.parallel import blas_threads
 from cellwake.reference.clusters import cluster_cells
 from cellwake.reference.profiles import cell_labels
 from cellwake.trails.calibration import benjamini_hochberg
@@ -33,7 +33,7 @@ class Phenotype:
     """Why the tables are empty, if they are."""
 
 
-@granted_threads_only()
+@blas_threads()
 def match_phenotype(genes: pd.DataFrame, atlas: AnnData, labels: str | None = None, seed: int = 0) -> Phenotype:
     """Order the clusters of a T-cell atlas by their expression of the genes that are up on trails. There is no test.
 

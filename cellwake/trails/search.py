@@ -67,7 +67,7 @@ class Search:
     tubes: Tubes | None = None
 
     @classmethod
-    def on(cls, xy: np.ndarray, rules: Rules, extent_um: float, tube_radius_um: float | None = None) -> "Search":
+    def on(cls, xy: np.ndarray, rules: Rules, extent_um: float, tube_radius_um: float | None = None) -> Search:
         graph = neighbor_graph(xy, rules.step_um)
         if rules.line_span_um is None:
             return cls(rules, graph)

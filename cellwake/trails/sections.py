@@ -74,8 +74,7 @@ def read_spot_ids(path: Path, section: AnnData) -> list[str]:
             f"{name_some(section.obs_names, 1)}. Put the barcodes of its tumour spots in the first column."
         )
     if len(unknown := listed[1:][~known[1:]]):
-        message = f"{path.name} lists spots that are absent or failed QC: {name_some(unknown)}."
-        warn(message)
+        warn(f"{path.name} lists spots that are absent or failed QC: {name_some(unknown)}.")
     return listed[known].tolist()
 
 

@@ -1,6 +1,6 @@
 """Settings of T-cell trails, grouped by the step that reads them."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -8,7 +8,6 @@ from cellwake.settings import Settings
 
 Kind = Literal["spots", "bins", "cells"]
 Genes = Annotated[tuple[str, ...], Field(min_length=1)]
-Group = TypeVar("Group", bound=Settings)
 
 T_CELL_GENES = ("CD3D", "CD3E", "CD3G", "CD4", "CD8A", "CD8B", "CD8B2")
 EXHAUSTION_GENES = ("PDCD1", "LAG3", "HAVCR2", "TIGIT", "CTLA4", "ENTPD1", "TOX")
@@ -116,5 +115,5 @@ class TrailSettings(GeneSettings, TrendSettings, ControlSettings, SearchSettings
     atlas_labels: str | None = None
     """The atlas's column of clusters. Without one, the atlas is clustered."""
 
-    def only(self, group: type[Group]) -> Group:
+    def only[Group: Settings](self, group: type[Group]) -> Group:
         return group(**self.model_dump(include=set(group.model_fields)))

@@ -68,7 +68,7 @@ class Tally(NamedTuple):
     """Cells × places. This and `from_elsewhere` are in bursts, and leave out the cell's own type."""
 
     @classmethod
-    def zeros(cls, model: TissueModel, n_cells: int, n_places: int) -> "Tally":
+    def zeros(cls, model: TissueModel, n_cells: int, n_places: int) -> Tally:
         own, has_hidden, from_elsewhere = np.zeros((3, n_cells))
         return cls(np.zeros(model.profiles.shape), own, has_hidden, from_elsewhere, np.zeros((n_cells, n_places)))
 
@@ -130,7 +130,7 @@ class Fitting(NamedTuple):
     foreign_rates: np.ndarray
 
 
-class Workspace(NamedTuple):
+class Scratch(NamedTuple):
     """All of one thread's scratch, since the kernels allocate nothing."""
 
     cell: Cell
@@ -138,7 +138,7 @@ class Workspace(NamedTuple):
     fitting: Fitting
 
     @classmethod
-    def allocate(cls, model: TissueModel, n_places: int, most_detected: int) -> "Workspace":
+    def allocate(cls, model: TissueModel, n_places: int, most_detected: int) -> Scratch:
         def floats(*shape: int) -> np.ndarray:
             return np.zeros(shape, np.float32)
 

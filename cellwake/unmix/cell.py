@@ -10,7 +10,7 @@ import numpy as np
 
 from cellwake.numerics.counts import Rows
 from cellwake.numerics.jit import hot_kernel, inner_kernel
-from cellwake.unmix.arrays import Batch, Beliefs, Cell, Fitting, Hypotheses, Tally, TissueModel, Workspace
+from cellwake.unmix.arrays import Batch, Beliefs, Cell, Fitting, Hypotheses, Scratch, Tally, TissueModel
 from cellwake.unmix.constants import (
     CALL_WEIGHT,
     COLUMN_BLOCK,
@@ -29,7 +29,7 @@ _TIE_BREAK = 1e-3  # counts; lets the company decide for an empty cell
 
 @hot_kernel
 def update_cells(
-    rows: Rows, batch: Batch, model: TissueModel, old: Beliefs, new: Beliefs, tally: Tally, work: Workspace
+    rows: Rows, batch: Batch, model: TissueModel, old: Beliefs, new: Beliefs, tally: Tally, work: Scratch
 ) -> None:
     """Write `new` for the batch from `old` alone, so that the order of the cells does not matter."""
     cell, hypotheses, fitting = work

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.contracts.sections import centroids, has_spots, require_neighbors
@@ -16,6 +15,7 @@ from cellwake.interface.progress import shows_progress
 from cellwake.numerics.counts import as_counts, cell_sums, gene_sums, name_keys, round_unbiased
 from cellwake.numerics.neighbors import scattered_squares
 from cellwake.own_types.fit import fit_for
+from cellwake.parallel import blas_threads
 from cellwake.rctd.result import RctdFit
 from cellwake.spillover.corrected import corrected_copy
 from cellwake.spillover.postprocess import aligned, full_weights, given_labels
@@ -37,7 +37,7 @@ _MAX_MEAN_COUNTS = 20_000  # the kernel takes a step per count
 
 @options_of(UnmixSettings)
 @shows_progress("Unmixing")
-@threadpool_limits.wrap(1)  # the kernels have their own threads, and sums then never depend on their number
+@blas_threads(1)
 def unmix_counts(
     cells: AnnData,
     fit: RctdFit | None = None,

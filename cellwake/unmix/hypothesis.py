@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cellwake.numerics.jit import inner_kernel
-from cellwake.unmix.arrays import Beliefs, Cell, Fitting, TissueModel, Workspace
+from cellwake.unmix.arrays import Beliefs, Cell, Fitting, Scratch, TissueModel
 from cellwake.unmix.constants import (
     BURSTS_PER_COUNT,
     COMPANY_POWER,
@@ -36,7 +36,7 @@ def fit_hypothesis(
     last_size: float,
     model: TissueModel,
     old: Beliefs,
-    work: Workspace,
+    work: Scratch,
 ) -> None:
     """Fill row `rank` of the hypotheses: EM for the cell's size and its sources' amounts, then the score."""
     cell, hypotheses, fitting = work
@@ -128,7 +128,7 @@ def _start_hidden(
 
 @inner_kernel
 def _divide(
-    rank: int, width: int, n_sources: int, concentration: float, success: float, in_full: bool, work: Workspace
+    rank: int, width: int, n_sources: int, concentration: float, success: float, in_full: bool, work: Scratch
 ) -> tuple[float, float]:
     """The E step. Returns the counts of all sources and, `in_full`, the log-probabilities of `divide_count`."""
     cell, hypotheses, fitting = work

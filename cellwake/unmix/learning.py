@@ -9,7 +9,7 @@ from scipy import sparse
 from cellwake.numerics.counts import cell_sums, with_values
 from cellwake.parallel import map_ranges
 from cellwake.unmix import profiles
-from cellwake.unmix.arrays import Batch, Beliefs, Tally, TissueModel, Workspace
+from cellwake.unmix.arrays import Batch, Beliefs, Scratch, Tally, TissueModel
 from cellwake.unmix.cell import update_cells
 from cellwake.unmix.constants import BURSTS_PER_COUNT
 from cellwake.unmix.tissue import FallOff, Geometry
@@ -115,7 +115,7 @@ class Unmixing:
         )
         tally = Tally.zeros(self.model, len(cells), n_places)
         most_detected = int((tissue.rows.indptr[cells + 1] - tissue.rows.indptr[cells]).max())
-        work = Workspace.allocate(self.model, n_places, most_detected)
+        work = Scratch.allocate(self.model, n_places, most_detected)
         update_cells(tissue.rows, batch, self.model, self.beliefs, self._spare, tally, work)
         foreign = tally.from_neighbors.sum(axis=1) + tally.from_elsewhere
         self.from_neighbors[cells] = tally.from_neighbors / np.maximum(foreign, 1e-30)[:, None]

@@ -70,7 +70,7 @@ class FallOff:
 
     def refitted(
         self, tissue: Geometry, cells: np.ndarray, sizes: np.ndarray, taken: np.ndarray, offered: np.ndarray
-    ) -> "FallOff":
+    ) -> FallOff:
         """Poisson regression of the counts `taken` from each neighbour, out of those that it `offered`."""
         present = tissue.neighbors[cells] >= 0
         predictors, taken, offered = self._predictors(tissue, cells, sizes)[present], taken[present], offered[present]

@@ -61,7 +61,8 @@ def of_column(column: pd.Series, colours: Mapping[str, str]) -> Colouring:
     codes = pd.Index(kept).get_indexer(codes) % (len(kept) + 1)  # what has no value comes last
     names = [str(name) for name in found[kept]]
     palette = colours if set(names) <= colours.keys() else type_colours(names)
-    shades, counted = [palette[name] for name in names], dict(zip([*names, NO_VALUE], np.bincount(codes), strict=False))
+    shades = [palette[name] for name in names]
+    counted = dict(zip([*names, NO_VALUE], np.bincount(codes).tolist(), strict=False))
     shuffled = _shuffled(len(codes))
     is_early = pd.Series(codes[shuffled]).groupby(codes[shuffled]).cumcount().to_numpy() < _CELLS_OF_EACH
     order = np.concatenate([shuffled[is_early], shuffled[~is_early]])

@@ -129,7 +129,7 @@ class Page:
         self.legend.update(
             labels=[f"{name} ({size:,})" for name, size in categories.items()],
             active=[place for place, name in enumerate(categories) if name not in address.hide],
-            stylesheets=["".join(map(_SWATCH.format, range(1, len(categories) + 1), swatches))],
+            stylesheets=["".join(map(_SWATCH.format, range(1, len(categories) + 1), swatches, strict=False))],
         )
         self._ticks.visible = bool(categories)
         self._rescale()

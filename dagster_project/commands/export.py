@@ -83,7 +83,7 @@ def export(
         raise InputError("No section could be exported.")
 
 
-def _by_file(target: Target, sections: list["Section"]) -> dict[str, list["Section"]]:
+def _by_file(target: Target, sections: list[Section]) -> dict[str, list[Section]]:
     """A panel's file takes one variant of each sample."""
     if target is Target.DUCKDB:
         return {"study": sections}
@@ -95,7 +95,7 @@ def _by_file(target: Target, sections: list["Section"]) -> dict[str, list["Secti
     return panels
 
 
-def _announce(path: Path, results: "Snapshot") -> None:
+def _announce(path: Path, results: Snapshot) -> None:
     """Not every format has room for a mark, so a file beside it carries one."""
     mark, out = path.with_name(f"{path.name}.OUT_OF_DATE.txt"), console()
     out.print(f"Wrote {path}")
@@ -108,7 +108,7 @@ def _announce(path: Path, results: "Snapshot") -> None:
 
 
 def _writer(
-    target: Target, results: "Snapshot", sections: list["Section"], whole: "Snapshot", expected: bool
+    target: Target, results: Snapshot, sections: list[Section], whole: Snapshot, expected: bool
 ) -> Callable[[Path], object]:
     from functools import partial
 
@@ -138,7 +138,7 @@ def _writer(
     return partial(of_section.get(target, writers.write_spatialdata), _assembled(results, section.key, expected))
 
 
-def _types_for_explorer(results: "Snapshot", section: "Section") -> "Series":
+def _types_for_explorer(results: Snapshot, section: Section) -> Series:
     """By the ids of the bundle, which is what Explorer opens. ProSeg and Baysor give their cells others."""
     from assets.stages.segmenters import segmenter_of
     from io_managers.export import gather
@@ -156,7 +156,7 @@ def _types_for_explorer(results: "Snapshot", section: "Section") -> "Series":
     return types
 
 
-def _assembled(results: "Snapshot", key: str, expected: bool) -> "ExportedSection":
+def _assembled(results: Snapshot, key: str, expected: bool) -> ExportedSection:
     from cellwake.contracts.sections import about
     from io_managers.export.gather import assemble
     from io_managers.export.section import MISSING_LAYERS

@@ -59,7 +59,7 @@ def run(
         raise typer.Exit(1)
 
 
-def _let_arrivals_settle(study: "Study", selection: "Selection") -> None:
+def _let_arrivals_settle(study: Study, selection: Selection) -> None:
     """Wait once for watched folders that are whole but fresh."""
     from resources.index.inventory import Inventory
 
@@ -73,7 +73,7 @@ def _let_arrivals_settle(study: "Study", selection: "Selection") -> None:
             time.sleep(1)
 
 
-def _run_with_progress(study: "Study", selection: "Selection", cluster: str | None, pending: list["Work"]) -> list[str]:
+def _run_with_progress(study: Study, selection: Selection, cluster: str | None, pending: list[Work]) -> list[str]:
     from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
     from dagster_project.runner import run_study

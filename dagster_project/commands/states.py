@@ -43,7 +43,7 @@ def states(
         _show(_table(results, panels))
 
 
-def _table(results: "Results", panels: list[str]) -> Any:
+def _table(results: Results, panels: list[str]) -> Any:
     import pandas as pd
 
     from resources.tables.labels import STATES
@@ -73,7 +73,7 @@ def _show(table: Any) -> None:
     console().print("To name them: cellwake states -o names.csv")
 
 
-def _write(results: "Results", table: Any, output: Path, overwrite: bool) -> None:
+def _write(results: Results, table: Any, output: Path, overwrite: bool) -> None:
     from resources.index.outputs import Outputs
     from resources.sql.query_output import write_csv
 
@@ -90,7 +90,7 @@ def _write(results: "Results", table: Any, output: Path, overwrite: bool) -> Non
     )
 
 
-def _adopt(results: "Results", panels: list[str], path: Path, overwrite: bool) -> None:
+def _adopt(results: Results, panels: list[str], path: Path, overwrite: bool) -> None:
     """Every panel's table is judged before any is written."""
     import anndata
 

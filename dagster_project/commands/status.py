@@ -43,7 +43,7 @@ def status(study: StudyOption = HERE, sample: SampleOption = None, panel: PanelO
         out.print(f"Note: {note}", style="yellow")
 
 
-def _state(work: "Work", entries: list["Entry"]) -> str:
+def _state(work: Work, entries: list[Entry]) -> str:
     from resources.sql.bookkeeping import overall_state
 
     if work.waiting:
@@ -54,7 +54,7 @@ def _state(work: "Work", entries: list["Entry"]) -> str:
     return "incomplete" if state == "computed" else state.replace("_", " ")
 
 
-def _details(work: "Work", entries: list["Entry"]) -> Iterator[str]:
+def _details(work: Work, entries: list[Entry]) -> Iterator[str]:
     if work.waiting:
         yield work.waiting
         return

@@ -106,7 +106,7 @@ class Catalog:
         """Empty if it is absent or damaged: the next run then publishes the stored artifacts again."""
         try:
             return _parsed(self.manifest_path(scope, key).read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             return Manifest()
 
     def manifests(self, scope: Scope) -> dict[str, Manifest]:
@@ -132,7 +132,7 @@ class Catalog:
         try:
             content = (self.artifact(address) / RECORD_FILE).read_bytes()
             return None if seal_is_broken(content) else Record.model_validate_json(content)
-        except (OSError, ValidationError):
+        except OSError, ValidationError:
             return None
 
     def is_intact(self, record: Record) -> bool:
@@ -167,14 +167,14 @@ class Catalog:
     def _stored_format(self) -> int | None:
         try:
             return int(json.loads(self._format.read_bytes())["format"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return None
 
     def _verified(self, scope: Scope, key: str) -> dict[str, Any]:
         try:
             content = (self.folder / f"verified/{scope}/{key}.json").read_bytes()
             return {} if seal_is_broken(content) else json.loads(content)["artifacts"]
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             return {}
 
     def _note_verified(self, scope: Scope, key: str, verified: dict[str, Any]) -> None:

@@ -16,12 +16,12 @@ from resources.index.inventory import Inventory
 from resources.sql import bookkeeping
 from resources.sql.schema import KEY_COLUMN, Column, Table, all_tables, text
 from resources.study.folder import COHORT_KEY
-from resources.study.partitions import Panel, Partition, Scope, Section
+from resources.study.partitions import GenePanel, Partition, Scope, Section
 from resources.tables.bookkeeping import CHECKS, IDENTITY, RESULTS, SECTIONS
 
 
 def connect(
-    inventory: Inventory, sections: Sequence[Section] | None = None, panels: Sequence[Panel] = ()
+    inventory: Inventory, sections: Sequence[Section] | None = None, panels: Sequence[GenePanel] = ()
 ) -> duckdb.DuckDBPyConnection:
     """A connection to what the inventory shows; with `sections`, of those, the `panels` and the references alone."""
     study = inventory.study
@@ -53,7 +53,7 @@ def connect(
 
 
 def partitions_shown(
-    inventory: Inventory, sections: Sequence[Section] | None, panels: Sequence[Panel]
+    inventory: Inventory, sections: Sequence[Section] | None, panels: Sequence[GenePanel]
 ) -> list[Partition]:
     study = inventory.study
     if sections is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cellwake.errors import InputError, name_some
 from resources.index.catalog import Catalog
-from resources.study.partitions import Cohort, Panel, Partition, Reference, Scope, Section
+from resources.study.partitions import Cohort, GenePanel, Partition, Reference, Scope, Section
 from resources.study.reference_settings import ReferenceEntry
 from resources.study.settings import SETTINGS_FILE, StudySettings
 from resources.study.sheet import SHEET_FILE, VENDOR, Row, read_sheet
@@ -51,7 +51,8 @@ class Study:
             if section.is_primary:
                 members[section.row.panel].append(section)
         self.panels = {
-            name: Panel(self.root, name, sections[0].settings, tuple(sections)) for name, sections in members.items()
+            name: GenePanel(self.root, name, sections[0].settings, tuple(sections))
+            for name, sections in members.items()
         }
         cohort = Cohort(self.root, COHORT_KEY, self.settings, tuple(self.sections.values()))
         self._cohort = {COHORT_KEY: cohort} if self.sections else {}
@@ -84,9 +85,9 @@ class Study:
             return [partition]
         if isinstance(partition, Section):
             return [partition.reference] if partition.reference else []
-        if isinstance(partition, Panel) and scope is Scope.REFERENCE:
+        if isinstance(partition, GenePanel) and scope is Scope.REFERENCE:
             return list(dict.fromkeys(section.reference for section in partition.sections if section.reference))
-        return partition.sections if isinstance(partition, Panel) else list(self.partitions(scope).values())
+        return partition.sections if isinstance(partition, GenePanel) else list(self.partitions(scope).values())
 
     def files_have_changed(self) -> bool:
         """Whether the settings or the sheet were saved since this reading of them."""

@@ -94,7 +94,7 @@ class Section(Partition):
 
 
 @dataclass(frozen=True, eq=False)
-class Panel(Partition):
+class GenePanel(Partition):
     scope = Scope.PANEL
     sections: tuple[Section, ...]
     """The primary ones."""

@@ -65,7 +65,7 @@ class Source:
             for role, file in sorted(self.locate(self.path).items()):
                 with file.open("rb") as content:
                     combined.update(role.encode() + hashlib.file_digest(content, "sha256").digest())
-        except (InputError, OSError):
+        except InputError, OSError:
             return known_digest if self._is_gone(known_signature) else UNREADABLE
         with suppress(OSError):  # a full or read-only store only costs the hashing next time
             write_atomically(self._memo, json.dumps([signature, combined.hexdigest()]))
@@ -75,7 +75,7 @@ class Source:
         """Whether files are there that differ from those last hashed."""
         try:
             return self.signature() != self._remembered()[0]
-        except (InputError, OSError):
+        except InputError, OSError:
             return self.digest() == UNREADABLE
 
     def still_arriving(self, quiet_seconds: float) -> str | None:
@@ -91,7 +91,7 @@ class Source:
     def size(self) -> int:
         try:
             signature = self.signature()
-        except (InputError, OSError):
+        except InputError, OSError:
             signature = self._remembered()[0]
         return sum(int(size) for _, size, *_ in signature.values())
 
@@ -113,6 +113,6 @@ class Source:
     def _remembered(self) -> tuple[Signature, str]:
         try:
             signature, digest = json.loads(self._memo.read_bytes())
-        except (FileNotFoundError, ValueError, TypeError):
+        except FileNotFoundError, ValueError, TypeError:
             return {}, UNREADABLE
         return signature, digest

@@ -125,6 +125,6 @@ def test_a_containers_quota_limits_the_threads(files, threads, tmp_path, monkeyp
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(parallel, "_CGROUP", tmp_path)
-    monkeypatch.setattr(parallel, "_cpus_of_process", lambda: 8)
+    monkeypatch.setattr(parallel.os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr(parallel.os, "environ", {})
     assert parallel.available_threads() == threads

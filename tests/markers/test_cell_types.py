@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import cellwake as cw
+from cellwake.contracts.genes import genes_of_all
 from cellwake.markers import expression_table, find_panels, transfer_models
 from cellwake.markers.cells import Expression
-from cellwake.markers.pool import Pool, genes_of_all
+from cellwake.markers.pool import Pool
 from cellwake.simulate.atlas import LINEAGES, simulate_atlas, simulate_reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:The classes are separated")

@@ -17,7 +17,7 @@ MARKERS = ["M04", "M01", "M00"]
 def test_equals_an_independent_fit(seed):
     table, is_case = planted(seed)
     model, logs = fit_model(table, is_case, MARKERS), np.log1p(table[MARKERS])
-    theirs = LogisticRegression(C=1e15, solver="newton-cholesky", tol=1e-12).fit(logs, is_case)
+    theirs = LogisticRegression(alpha=1e-15, solver="newton-cholesky", tol=1e-12).fit(logs, is_case)
     assert_allclose([model.intercept, *model.coefficients.values()], [*theirs.intercept_, *theirs.coef_[0]], atol=1e-6)
     assert_allclose(model.classify(table)["score"], theirs.predict_proba(logs)[:, 1], atol=1e-6)
 

@@ -49,7 +49,7 @@ def recipes(language):
 @pytest.mark.parametrize("values_per_block", [300, 1 << 22])
 def test_h5ad_has_every_cell_with_its_own_counts_and_calls(odd, tmp_path, monkeypatch, values_per_block):
     monkeypatch.setattr("io_managers.stored_counts._VALUES_PER_BLOCK", values_per_block)
-    section, source = sc.read_h5ad(export(odd, "h5ad", tmp_path, "--expected")), cw.read(odd / "raw" / "A")
+    section, source = sc.io.read_h5ad(export(odd, "h5ad", tmp_path, "--expected")), cw.read(odd / "raw" / "A")
     left_out = section.uns["cells_left_out"]
     assert sorted([*section.obs_names, *left_out.index]) == sorted(source.obs_names)
     assert set(left_out["status"]) == {"qc_too_few_counts"}
@@ -84,7 +84,7 @@ def test_10x_folders_are_read_by_scanpy(odd, tmp_path):
     folder = export(odd, "seurat", tmp_path, "--expected")
     metadata = pd.read_csv(folder / "metadata.csv", index_col="cell_id")
     for name, column in (("raw", "counts"), ("split", "purified_counts")):
-        matrix = sc.read_10x_mtx(folder / name)
+        matrix = sc.io.read_10x_mtx(folder / name)
         assert list(matrix.obs_names) == list(metadata.index)
         np.testing.assert_allclose(np.ravel(matrix.X.sum(axis=1)), metadata[column].fillna(0), rtol=1e-5)
 

@@ -32,7 +32,8 @@ def assert_only_the_owner_gets_in(ui):
 
     def open_socket(headers):
         address = f"{ui.base.replace('http', 'ws')}/graphql"
-        connect(address, subprotocols=["graphql-ws"], additional_headers=headers, proxy=None).close()
+        with connect(address, subprotocols=["graphql-ws"], additional_headers=headers, proxy=None):
+            pass
 
     open_socket({"Cookie": cookie, "Origin": ui.base})
     for headers in ({}, another_port):

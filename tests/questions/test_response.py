@@ -120,7 +120,7 @@ def test_what_cannot_be_answered_says_why():
     with pytest.raises(cw.InputError, match="Index the labels by cell id"):
         cw.neighbor_response(cells, pd.Series(cells.obs["true_type"].to_numpy()), **PAIR)
     logged = cells.copy()
-    logged.X, logged.layers = logged.X.log1p(), {}
+    logged.layers = {None: logged.X.log1p()}
     with pytest.raises(cw.InputError, match="raw counts"):
         cw.neighbor_response(logged, "true_type", **PAIR)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import anndata
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import nnls
 from scipy.spatial import KDTree
@@ -12,6 +13,10 @@ import cellwake as cw
 from cellwake.numerics.counts import as_counts
 from cellwake.spillover.missing_genes import learn_profiles
 from tests.builders import tissue
+
+
+def dense(cells, layer=None):
+    return pd.DataFrame(cells.layers[layer].toarray(), cells.obs_names, cells.var_names)
 
 
 def without(fit, genes):
@@ -59,8 +64,8 @@ def test_planted_spillover_is_removed_from_missing_genes_nearly_as_from_known_on
     assert learned.var_names[~learned.var["in_reference"]].equals(genes)
 
     def error_left(purified):
-        clean, raw = made.cells[purified.obs_names].to_df("clean")[genes], purified.to_df("counts")[genes]
-        after, before = (((x - clean) ** 2 / raw.clip(1)).to_numpy().sum() for x in (purified.to_df()[genes], raw))
+        clean, raw = dense(made.cells[purified.obs_names], "clean")[genes], dense(purified, "counts")[genes]
+        after, before = (((x - clean) ** 2 / raw.clip(1)).to_numpy().sum() for x in (dense(purified)[genes], raw))
         return after / before
 
     assert error_left(learned) < min(0.8, 1.15 * error_left(cw.split_counts(made.cells, made.fit)))
@@ -104,8 +109,8 @@ def test_nars_no_longer_stands_out_in_t_cells_near_tumour(data):
         logged = np.log1p(100 * counts.div(counts.sum(axis=1), axis=0))
         return logged[near].mean() - logged[~near].mean()
 
-    passed_through = t_cells.to_df()
-    passed_through.update(t_cells.to_df("counts").loc[:, ~purified.var["in_reference"]])
-    before, after = rise_near_tumour(passed_through), rise_near_tumour(t_cells.to_df())
+    passed_through = dense(t_cells)
+    passed_through.update(dense(t_cells, "counts").loc[:, ~purified.var["in_reference"]])
+    before, after = rise_near_tumour(passed_through), rise_near_tumour(dense(t_cells))
     assert "NARS" in before.nlargest(3) and "NARS" not in after.nlargest(15)
     assert after["NARS"] < 0.6 * before["NARS"]

@@ -72,7 +72,7 @@ def test_too_much_removed_stops_the_section_with_a_remedy(study):
         (lambda faulty: faulty.values.put(0, 1000), "unmixed_within_raw"),
         (lambda faulty: faulty.values.put(0, -1), "unmixed_within_raw"),
         (lambda faulty: faulty.values.put(0, np.nan), "unmixed_within_raw"),
-        (lambda faulty: faulty.table.drop(index=0, inplace=True), "every_cell_is_labelled"),
+        (lambda faulty: setattr(faulty, "table", faulty.table.drop(index=0)), "every_cell_is_labelled"),
         (lambda faulty: faulty.table.update({"foreign_share": [1.5]}), "every_cell_is_labelled"),
         (lambda faulty: faulty.types.update({"cells": faulty.types["cells"] // 10}), "no_type_is_lost"),
     ],
@@ -80,8 +80,8 @@ def test_too_much_removed_stops_the_section_with_a_remedy(study):
 def test_checks_catch_a_faulty_result(finished, fault, failing):
     stored, cells = (Results(finished).load(asset, "A__p") for asset in ("unmixed_matrices", "cells"))
     counts, types, table = stored["counts"], stored["types"], stored.table(CELL_UNMIXING)
-    fault(SimpleNamespace(values=counts.X.data, table=table, types=types))
-    result = Artifact({"counts": counts, "types": types}, {CELL_UNMIXING: table}, stored.metadata)
+    fault(faulty := SimpleNamespace(values=counts.X.data, table=table, types=types))
+    result = Artifact({"counts": counts, "types": types}, {CELL_UNMIXING: faulty.table}, stored.metadata)
     given = {"cells": cells, "settings": UnmixSettings()}
     outcomes = [check.evaluate(result, given, CheckSettings()) for check in unmixed_matrices.checks]
     assert [outcome.name for outcome in outcomes if not outcome.passed] == ([failing] if failing else [])

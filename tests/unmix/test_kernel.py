@@ -8,7 +8,7 @@ from scipy import sparse, special, stats
 
 from cellwake.numerics.counts import Rows
 from cellwake.unmix import constants as k
-from cellwake.unmix.arrays import Batch, Beliefs, Tally, TissueModel, Workspace
+from cellwake.unmix.arrays import Batch, Beliefs, Scratch, Tally, TissueModel
 from cellwake.unmix.calibration import calibrated
 from cellwake.unmix.cell import update_cells
 from cellwake.unmix.reassign import return_to_senders
@@ -141,7 +141,7 @@ def test_a_sweep_is_its_dense_twin(seed):
     batch = Batch(cells, cells % 5 - 1, np.isin(cells, [2, 6]), neighbors, distances, exposure)
 
     new = Beliefs(*map(np.zeros_like, old))
-    tally, work = Tally.zeros(model, n_cells, n_places), Workspace.allocate(model, n_places, n_genes)
+    tally, work = Tally.zeros(model, n_cells, n_places), Scratch.allocate(model, n_places, n_genes)
     update_cells(Rows.of(raw), batch, model, old, new, tally, work)
 
     for row, present in enumerate(neighbors >= 0):

@@ -22,14 +22,17 @@ def exported(shown, tmp_path_factory):
 
 
 def test_corrected_counts_are_whole_and_unbiased(shown, exported):
-    section, expected = sc.read_h5ad(exported / "A__p.h5ad"), Results(shown).load("unmixed_matrices", "A__p")["counts"]
+    section, expected = (
+        sc.io.read_h5ad(exported / "A__p.h5ad"),
+        Results(shown).load("unmixed_matrices", "A__p")["counts"],
+    )
     rounded = section[expected.obs_names, expected.var_names].layers["unmixed"]
     assert (rounded.data % 1 == 0).all() and abs(rounded - expected.X).max() < 1
     assert rounded.sum() == pytest.approx(expected.X.sum(), rel=0.005) and rounded.nnz < expected.X.nnz
 
 
 def test_a_section_keeps_the_sheets_columns_its_own_and_every_gene(shown, exported):
-    section, source = sc.read_h5ad(exported / "B__p.h5ad"), cw.read(shown / "raw" / "B.h5ad", "h5ad")
+    section, source = sc.io.read_h5ad(exported / "B__p.h5ad"), cw.read(shown / "raw" / "B.h5ad", "h5ad")
     assert section.obs[["donor", "arm", "input_counts"]].drop_duplicates().to_numpy().tolist() == [["D2", "b/c", 7]]
     assert list(section.obs["mine"]) == list(section.obs["cell_type"])
     assert sorted(section.var_names) == sorted(source.var_names) and not section.var.loc["PDCD1", "passed_qc"]
@@ -37,10 +40,10 @@ def test_a_section_keeps_the_sheets_columns_its_own_and_every_gene(shown, export
 
 
 def test_the_merged_file_is_its_sections(exported):
-    merged = sc.read_h5ad(exported / "p.merged.h5ad")
+    merged = sc.io.read_h5ad(exported / "p.merged.h5ad")
     assert merged.obs_names.is_unique and set(merged.obs["arm"]) == {"treated", "b/c"}
     for key in ("A__p", "B__p"):
-        section = sc.read_h5ad(exported / f"{key}.h5ad")
+        section = sc.io.read_h5ad(exported / f"{key}.h5ad")
         part = merged[f"{key}:" + section.obs_names, section.var_names]
         assert (part.X != section.X).nnz == 0 and (part.layers["split"] != section.layers["split"]).nnz == 0
         np.testing.assert_array_equal(part.obsm["spatial"], section.obsm["spatial"])
@@ -77,4 +80,4 @@ def test_a_missing_layer_is_said_to_be(shown, tmp_path):
     shutil.rmtree(study / "store" / "artifacts" / "section" / "A__p" / "unmixed_matrices")
     result = cellwake(study, "export", "--sample", "A", "--output", tmp_path / "out")
     assert "has no layer 'unmixed'" in result.text
-    assert list(sc.read_h5ad(tmp_path / "out" / "A__p.h5ad").uns["cellwake"]["missing_layers"]) == ["unmixed"]
+    assert list(sc.io.read_h5ad(tmp_path / "out" / "A__p.h5ad").uns["cellwake"]["missing_layers"]) == ["unmixed"]

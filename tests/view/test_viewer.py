@@ -128,7 +128,7 @@ def test_a_drawn_region_is_one_that_the_sheet_takes(page, url, study, tmp_path):
         page.get_by_text("Save the region").click()
     download.value.save_as(tmp_path / "region.csv")
     cells = query(study, "FROM cells WHERE sample = 'A'").set_index("cell_id")
-    depth = np.minimum(cells[["x_um", "y_um"]] - 20, (100, 120) - cells[["x_um", "y_um"]]).min(axis=1)
+    depth = np.minimum(cells[["x_um", "y_um"]] - 20, np.array([100, 120]) - cells[["x_um", "y_um"]]).min(axis=1)
     cut = set(cw.read(study / "raw" / "A", region=tmp_path / "region.csv").obs_names)
     assert set(depth.index[depth > 4]) <= cut <= set(depth.index[depth > -1]) and len(cut) > 50
 

@@ -8,7 +8,7 @@ from assets.report.shown import Shown
 from assets.stages.labels import LABELLED
 from assets.stages.markers import combination_rankings, panel_combination_rankings, recommended_markers
 from cellwake.markers.settings import MarkerSettings
-from cellwake.report.document import Block, Cell, Entry, Finding, Grid, Part, Text
+from cellwake.report.document import Block, Entry, Finding, Grid, GridCell, Part, Text
 from cellwake.report.words import Number, counted, listed, percent
 from resources.index.catalog import Record
 
@@ -102,7 +102,7 @@ def _recommended(shown: Shown, rows: list[Any]) -> Iterator[Block]:
     table: list[list[Entry]] = []
     best_first = sorted(found, key=lambda row: (row.caution is not None, -(row.search_ppv or 0)))
     for caution in dict.fromkeys(row.caution for row in best_first):
-        table.append([Cell(caution, "warning") if caution else Cell("With no caution", "good")])
+        table.append([GridCell(caution, "warning") if caution else GridCell("With no caution", "good")])
         table += [_row(shown, row) for row in found if row.caution == caution]
     if found:
         header = ["Type", "Pick a cell that has", "Right", "Found", "Right, new cells", "Found, new cells"]

@@ -6,7 +6,7 @@ from assets.report.chapter import Step, chapter
 from assets.report.shown import Shown
 from assets.report.verdicts import STYLES
 from assets.stages.inputs import cells
-from cellwake.report.document import Block, Cell, Entry, Grid, Text
+from cellwake.report.document import Block, Entry, Grid, GridCell, Text
 from cellwake.report.words import percent, whole
 from resources.index.catalog import Record
 
@@ -51,14 +51,14 @@ def sections(shown: Shown) -> Iterator[Block]:
         figures, verdict = shown.figures[key], shown.verdicts[key]
         rows.append(
             [
-                Cell(shown.label(key), anchor=f"section-{key}" if key in shown.detailed else ""),
+                GridCell(shown.label(key), anchor=f"section-{key}" if key in shown.detailed else ""),
                 section.row.panel,
                 *(section.row.extra.get(name) for name in own),
                 whole(figures.kept_cells),
                 percent(figures.kept_cells and figures.kept_cells / figures.input_cells),
                 whole(figures.median_counts),
                 whole(figures.median_genes),
-                Cell(verdict.grade, STYLES[verdict.grade]),
+                GridCell(verdict.grade, STYLES[verdict.grade]),
             ]
         )
         for reason in verdict.reasons:

@@ -17,7 +17,7 @@ from assets.stages.matrices import MATRICES
 from assets.stages.spillover import neighborhood_compositions, spillover_indices
 from cellwake.corrections.method import CorrectionMethod, all_methods
 from cellwake.evaluation.settings import RAW
-from cellwake.report.document import Block, Cell, Entry, Finding, Grid, Part, Text
+from cellwake.report.document import Block, Entry, Finding, Grid, GridCell, Part, Text
 from cellwake.report.words import counted, listed, percent, whole
 from resources.index.catalog import Record
 from resources.study.partitions import Scope
@@ -156,7 +156,10 @@ def _compared(shown: Shown, recommendation: Recommendation) -> Iterator[Block]:
         lead = f"It is in use. To try {title_of(recommendation.runner_up)}, put this in cellwake.yaml and run again:"
         yield Text(lead, code=to_switch(recommendation.runner_up))
     rows: list[list[Entry]] = [
-        [Cell(_capitalised(title_of(name)), "good" if name == best else ""), *(percent(each.get(m)) for m in _METRICS)]
+        [
+            GridCell(_capitalised(title_of(name)), "good" if name == best else ""),
+            *(percent(each.get(m)) for m in _METRICS),
+        ]
         for name, each in medians.items()
     ]
     single_cells = [key for key, section in shown.sections.items() if section.is_primary and not section.has_spots]
@@ -205,7 +208,7 @@ def _by_type(shown: Shown, title: str, types: dict[str, tuple[float, float]], pa
             if pair.first_type == name and pair.cells >= _FEWEST_CELLS
         ]
         if cells >= _FEWEST_CELLS:
-            named = Cell(name, colour=shown.colours.get(name, ""))
+            named = GridCell(name, colour=shown.colours.get(name, ""))
             rows.append([named, whole(cells), percent(share), "; ".join(sources[:2])])
     return Grid(
         ["Type before correction", "Cells", f"Counts removed by {title}", "Main foreign types"],
