@@ -1,6 +1,5 @@
 """How RCTD's cost grows with genes and types: the time to start, and that of each further cell."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 import cellwake as cw
-from benchmarks.harness import BASELINE, DATA, Row, from_tree, time_command
+from benchmarks.harness import BASELINE, DATA, Row, python_of, time_command
 from benchmarks.tissues import real_section
 from cellwake.simulate.atlas import simulate_atlas, simulate_reference
 from cellwake.simulate.tissue import simulate_section
@@ -50,7 +49,7 @@ def _costs(cells: AnnData, means: pd.DataFrame, tree: Path | None = None) -> tup
     with TemporaryDirectory() as scratch:
         AnnData(cells.X, cells.obs[[]], cells.var).write_h5ad(Path(scratch, "cells.h5ad"))
         means.to_parquet(Path(scratch, "means.parquet"))
-        time_command([sys.executable, Path(__file__).with_name("rctd_costs.py"), scratch], **from_tree(tree))
+        time_command([*python_of(tree), Path(__file__).with_name("rctd_costs.py"), scratch])
         start, per_cell = map(float, Path(scratch, "costs").read_text().split())
     return start, per_cell
 

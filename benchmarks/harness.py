@@ -17,7 +17,7 @@ import psutil
 
 DATA = Path(os.environ.get("CELLWAKE_TEST_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 BASELINE = Path(os.environ["CELLWAKE_BASELINE"]).resolve() if "CELLWAKE_BASELINE" in os.environ else None
-"""A checkout of the first release, 8b437d6."""
+"""A checkout of the first release, 8b437d6, with its own `.venv`."""
 CELLWAKE = [sys.executable, "-m", "dagster_project.cli"]
 
 
@@ -70,9 +70,9 @@ def peak_gb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
-def from_tree(tree: Path | None) -> dict[str, Any]:
-    """Options of `time_command` under which Python imports another checkout's code."""
-    return {"cwd": tree, "env": os.environ | {"PYTHONPATH": str(tree)}} if tree else {}
+def python_of(tree: Path | None) -> list[object]:
+    """The interpreter of another checkout, or else this one. It imports no code from the working folder."""
+    return [tree / ".venv" / "bin" / "python", "-P"] if tree else [sys.executable]
 
 
 def _time_here(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], repeats: int) -> Cost:

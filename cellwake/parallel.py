@@ -7,6 +7,7 @@ so neither do results.
 import math
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from cellwake.errors import InputError
 from cellwake.interface.progress import as_step
 
 THREADS_VARIABLE = "CELLWAKE_THREADS"
+_THREAD_NAME = "cellwake-ranges"
 _CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # of cgroups 2, and of 1
 
@@ -60,10 +62,14 @@ def _thread_pools(n_modules: int) -> Any:
 
 
 def map_ranges[Result](work: Callable[[int, int], Result], n_rows: int, rows_per_range: int = 8192) -> list[Result]:
-    """Call `work(start, stop)` on consecutive ranges of rows, in threads; results come in order."""
+    """Call `work(start, stop)` on consecutive ranges of rows, in threads; results come in order.
+
+    Called from within such work, it starts no more threads.
+    """
     starts = range(0, n_rows, rows_per_range)
     stops = [min(start + rows_per_range, n_rows) for start in starts]
-    if len(starts) < 2:
+    if len(starts) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
         return list(map(work, starts, stops, strict=True))
-    with ThreadPoolExecutor(available_threads()) as pool:
-        return list(as_step(pool.map(work, starts, stops), len(starts)))
+    with ThreadPoolExecutor(threads := available_threads(), _THREAD_NAME) as pool:
+        results = pool.map(work, starts, stops) if threads > 1 else map(work, starts, stops, strict=True)
+        return list(as_step(results, len(starts)))

@@ -1,18 +1,39 @@
 """A large section's parts hold the same ids. As one index they are decoded and hashed once, and compared at no cost."""
 
-from collections import deque
+import hashlib
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 MANY_IDS = 20_000
-_RECENT: deque[tuple[pa.ChunkedArray, pd.Index]] = deque(maxlen=3)
+_MOST_KEPT = 3
+_RECENT: dict[str | None, pd.Index] = {}
+"""By digest, the last used last."""
 
 
-def shared_index(ids: pa.ChunkedArray, name: str | None) -> pd.Index:
-    for known, index in tuple(_RECENT):
-        if known.equals(ids):
-            return index.rename(name)
-    index = pd.Index(ids.to_pandas(deduplicate_objects=False))
-    _RECENT.append((ids, index))
-    return index.rename(name)
+def remember(ids: pd.Index) -> str | None:
+    """The digest by which `recall` finds them. None for what is no large section's ids."""
+    if len(ids) < MANY_IDS or ids.dtype != "str":
+        return None
+    texts = pa.chunked_array(pa.table({"ids": ids})["ids"], pa.large_string()).combine_chunks()
+    joined = pc.binary_join(pa.LargeListArray.from_arrays([0, len(texts)], texts), pa.scalar("\0", pa.large_string()))
+    if not joined[0].is_valid:
+        return None
+    digest = hashlib.sha256(joined[0].as_buffer()).hexdigest()
+    if recall(digest) is None:
+        _RECENT[digest] = ids
+        for oldest in list(_RECENT)[:-_MOST_KEPT]:
+            _RECENT.pop(oldest, None)
+    return digest
+
+
+def recall(digest: str | None) -> pd.Index | None:
+    if (ids := _RECENT.pop(digest, None)) is not None:
+        _RECENT[digest] = ids
+    return ids
+
+
+def shared(ids: pd.Index) -> pd.Index:
+    known = recall(remember(ids))
+    return ids if known is None else known.rename(ids.name)

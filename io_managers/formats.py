@@ -1,7 +1,8 @@
 """The file format of each kind of value."""
 
 import json
-from functools import lru_cache
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,32 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from anndata.experimental import read_dispatched
 
-from io_managers.cell_ids import MANY_IDS, shared_index
+from io_managers import cell_ids
 from resources.sql.schema import KEY_COLUMN, Table
 
 _ARROW_TYPES = {"VARCHAR": pa.string(), "BIGINT": pa.int64(), "DOUBLE": pa.float64(), "BOOLEAN": pa.bool_()}
 _SERIES = ".series.parquet"
-_LARGE_BYTES = 10 << 20
+_IDS_DIGEST, _NOTES = "cellwake-ids", b"PANDAS_ATTRS"
+
+
+def write_files(folder: Path, parts: Mapping[str, Any], tables: Mapping[Table, Any], key: str) -> None:
+    """Arrow encodes the tables in a thread of its own, while the parts are written."""
+    encoded = {table.name: _as_declared(table, rows, key) for table, rows in tables.items()}
+    with ThreadPoolExecutor(1) as pool:
+        written = [
+            pool.submit(_write_table, folder / "tables" / f"{name}.parquet", rows) for name, rows in encoded.items()
+        ]
+        for name, value in parts.items():
+            write_part(folder, name, value)
+    for future in written:
+        future.result()
 
 
 def write_part(folder: Path, name: str, value: Any) -> None:
     if isinstance(value, anndata.AnnData):
-        with anndata.settings.override(allow_write_nullable_strings=True):
-            value.write_h5ad(folder / f"{name}.h5ad")
+        _write_h5ad(folder / f"{name}.h5ad", value)
     elif isinstance(value, pd.DataFrame):
         _write_frame(folder / f"{name}.parquet", value)
     elif isinstance(value, pd.Series):
@@ -54,36 +68,36 @@ def read_annotations(path: Path) -> anndata.AnnData:
     return _read_h5ad(path, without=("X", "layers", "raw"))
 
 
+def _write_h5ad(path: Path, data: anndata.AnnData) -> None:
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(path)
+    if digest := cell_ids.remember(data.obs_names):
+        with h5py.File(path, "r+") as file:
+            file["obs"].attrs[_IDS_DIGEST] = digest
+
+
 def _read_h5ad(path: Path, without: tuple[str, ...] = ()) -> anndata.AnnData:
     with h5py.File(path) as file:
-        is_large = path.stat().st_size >= _LARGE_BYTES
-        obs = _large_obs(path, path.stat().st_ctime_ns).copy() if is_large else anndata.io.read_elem(file["obs"])
         slots = {name: anndata.io.read_elem(file[name]) for name in file if name not in ("obs", *without)}
-    return anndata.AnnData(obs=obs, **slots)
+        return anndata.AnnData(obs=_read_obs(file["obs"]), **slots)
 
 
-@lru_cache(maxsize=3)
-def _large_obs(path: Path, changed_ns: int) -> pd.DataFrame:
+def _read_obs(group: h5py.Group) -> pd.DataFrame:
     """HDF5 is slow to give up text, and a dozen assets read the same cells."""
-    with h5py.File(path) as file:
-        obs = anndata.io.read_elem(file["obs"])
-    return obs.set_axis(shared_index(pa.chunked_array([obs.index.to_numpy()], pa.string()), obs.index.name))
+    if (ids := cell_ids.recall(group.attrs.get(_IDS_DIGEST))) is None:
+        obs = anndata.io.read_elem(group)
+        return obs.set_axis(cell_ids.shared(obs.index))
+    place = f"{group.name}/{group.attrs['_index']}"
+    return read_dispatched(group, lambda read, name, element, iospec: ids.view() if name == place else read(element))
 
 
 def _read_frame(path: Path) -> pd.DataFrame:
-    table = pq.read_table(path, page_checksum_verification=True)
-    layout = table.schema.pandas_metadata
-    match layout["index_columns"]:
-        case [str(column)] if len(table) >= MANY_IDS and table[column].type == pa.string():
-            frame = table.drop_columns(column).to_pandas()
-            (name,) = (each["name"] for each in layout["columns"] if each["field_name"] == column)
-            frame.index = shared_index(table[column], name)
-        case _:
-            frame = table.to_pandas()
-    noted = json.loads(table.schema.metadata.get(b"PANDAS_ATTRS", "{}"))
+    table = _read_parquet(path)
+    frame = table.to_pandas()
+    frame.attrs, frame.index = {}, cell_ids.shared(frame.index)
+    noted = json.loads(table.schema.metadata.get(_NOTES, "{}"))
     for name, categories in noted.get("categories", {}).items():
         frame[name] = frame[name].astype("category").cat.set_categories(categories)
-    frame.attrs = {}
     return frame
 
 
@@ -95,29 +109,39 @@ def as_frame(rows: pd.DataFrame | dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame([rows]) if isinstance(rows, dict) else rows
 
 
-def write_table(folder: Path, table: Table, rows: pd.DataFrame | dict[str, Any], key: str) -> None:
-    """Write the declared columns with the declared types; a missing or mistyped one is an error."""
+def _as_declared(table: Table, rows: pd.DataFrame | dict[str, Any], key: str) -> pa.Table:
+    """The declared columns with the declared types; a missing or mistyped one is an error."""
     frame = as_frame(rows)
     if missing := [name for name, column in table.columns.items() if name not in frame and not column.optional]:
         raise KeyError(f"The table {table.name} lacks the declared columns {missing}")
     keys = pa.array(frame[KEY_COLUMN], pa.string()) if KEY_COLUMN in frame else pa.repeat(key, len(frame))
     columns = {KEY_COLUMN: keys}
     for name, column in table.columns.items():
-        filled = name in frame and frame[name].notna().any()
-        values = pa.array(frame[name], from_pandas=True) if filled else pa.nulls(len(frame))
-        columns[name] = values.cast(_ARROW_TYPES[column.type])
-    (folder / "tables").mkdir(exist_ok=True)
-    path = folder / "tables" / f"{table.name}.parquet"
-    pq.write_table(pa.table(columns), path, row_group_size=131_072, write_page_checksum=True)
+        values = pa.array(frame[name], from_pandas=True) if name in frame else pa.nulls(len(frame))
+        is_empty = values.null_count == len(frame)  # then its own type means nothing
+        columns[name] = (pa.nulls(len(frame)) if is_empty else values).cast(_ARROW_TYPES[column.type])
+    return pa.table(columns)
+
+
+def _write_table(path: Path, rows: pa.Table) -> None:
+    path.parent.mkdir(exist_ok=True)
+    repeating = [field.name for field in rows.schema if field.name != "cell_id" and field.type != pa.float64()]
+    pq.write_table(rows, path, use_dictionary=repeating, row_group_size=131_072, write_page_checksum=True)
 
 
 def read_view_rows(path: Path) -> pd.DataFrame:
-    return pq.ParquetFile(path, page_checksum_verification=True).read().to_pandas()
+    return _read_parquet(path).to_pandas()
+
+
+def _read_parquet(path: Path) -> pa.Table:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        return file.read()
 
 
 def _write_frame(path: Path, frame: pd.DataFrame) -> None:
     # Parquet keeps neither unused categories nor their order, and codes must mean the same when read.
-    frame = frame.copy(deep=False)
-    categorical = frame.select_dtypes("category")
-    frame.attrs = {"categories": {name: column.cat.categories.tolist() for name, column in categorical.items()}}
-    frame.to_parquet(path, use_dictionary=[str(name) for name in categorical], write_page_checksum=True)
+    categorical = {name: kind for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
+    notes = {"categories": {name: kind.categories.tolist() for name, kind in categorical.items()}}
+    table = pa.Table.from_pandas(frame, nthreads=1)
+    table = table.replace_schema_metadata(table.schema.metadata | {_NOTES: json.dumps(notes)})
+    pq.write_table(table, path, use_dictionary=[str(name) for name in categorical], write_page_checksum=True)

@@ -38,17 +38,14 @@ class Store:
 
     def write(self, record: Record, artifact: Artifact) -> Record:
         """Write into a draft folder and rename it into place. Returns the record, with its files."""
-        from io_managers.formats import write_part, write_table
+        from io_managers.formats import write_files
 
         scope, key, *_ = record.address
         draft, target = self.catalog.artifacts(scope, key) / _DRAFT, self.catalog.artifact(record.address)
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:
-            for name, value in artifact.parts.items():
-                write_part(draft, name, value)
-            for table, rows in artifact.tables.items():
-                write_table(draft, table, rows, key)
+            write_files(draft, artifact.parts, artifact.tables, key)
             written = sorted(path for path in draft.rglob("*") if path.is_file())
             names = {path.relative_to(draft).as_posix(): path for path in written}
             sizes = {name: path.stat().st_size for name, path in names.items()}

@@ -14,6 +14,7 @@ from scipy import sparse
 from cellwake.corrections.method import all_methods
 from cellwake.errors import InputError, NotApplicable
 from cellwake.io.outlines import Outlines, read_outlines
+from cellwake.numerics.names import is_in
 from cellwake.report.style import type_colours
 from cellwake.view.server import Viewer
 from cellwake.view.source import RAW, CellMap
@@ -155,7 +156,7 @@ class SectionMap:
         counts = StoredCounts(stored, part)
         matrix, ids = counts.matrices("X")["X"], counts.ids()
         if self._is_sample:
-            is_wanted = ids.isin(self.ids)
+            is_wanted = is_in(ids, self.ids)
             matrix, ids = read_rows(matrix, is_wanted), ids[is_wanted]
         rows = np.arange(len(ids)) if ids.equals(self.ids) else ids.get_indexer(self.ids)
         return _Counts(matrix, counts.var.index, rows)

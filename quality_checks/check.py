@@ -95,19 +95,17 @@ def _validate(name: str, evidence: Evidence) -> list[str]:
     import pandas as pd
 
     frame = pd.DataFrame({column: np.atleast_1d(values) for column, values in evidence.columns.items()})
-    # "Between" passes on NaN, so that becomes a value below every bound.
+    if frame.empty:
+        return []
+    # Expectations pass over NaN, so that becomes a value below every bound.
     frame = frame.astype(float).fillna(-np.inf)
-    expectations = [
-        gx.expectations.ExpectColumnValuesToBeBetween(
-            column=column, min_value=-sys.float_info.max if least is None else least, max_value=greatest
-        )
-        for column, (least, greatest) in evidence.bounds.items()
-    ]
-    suite = gx.ExpectationSuite(name, expectations)
-    report = definition.get_batch({"dataframe": frame}).validate(suite, result_format="BASIC")
-    return [
-        f"Missing or out of range in {outcome.expectation_config.kwargs['column']}: "
-        f"{outcome.result.get('unexpected_count', len(frame)):,} of {len(frame):,}."
-        for outcome in report.results
-        if not outcome.success
-    ]
+    # Of the extremes, since an expectation of every value takes three times as long to set up.
+    expectations = []
+    for column, (least, greatest) in evidence.bounds.items():
+        floor = -sys.float_info.max if least is None else least
+        expectations.append(gx.expectations.ExpectColumnMinToBeBetween(column=column, min_value=floor))
+        if greatest is not None:
+            expectations.append(gx.expectations.ExpectColumnMaxToBeBetween(column=column, max_value=greatest))
+    report = definition.get_batch({"dataframe": frame}).validate(gx.ExpectationSuite(name, expectations))
+    extremes = [(each.expectation_config.kwargs, each.result) for each in report.results if not each.success]
+    return [f"Missing or out of range in {asked['column']}: {found['observed_value']:g}." for asked, found in extremes]

@@ -41,6 +41,8 @@ def ihc_agreement(
     settings: IhcSettings,
 ) -> Artifact:
     """Agreement of the cell types with QuPath's classes, before and after SPLIT-shift."""
+    from cellwake.numerics.names import is_in
+
     classified = cw.evaluation.read_qupath_classes(measurements)
     fit, around = rctd_weights.restore(cw.RctdFit), neighborhood_compositions.restore(cw.Neighborhoods)
     shifted = cw.split_counts(
@@ -48,13 +50,13 @@ def ihc_agreement(
     )
     found = cw.evaluation.compare_with_ihc(shifted, classified, settings.classes)
     unmatched = found.unmatched.to_frame(index=False)
-    known = unmatched["cell_id"].isin(cells.table(CELLS)["cell_id"])
+    known = is_in(found.unmatched, cells.table(CELLS)["cell_id"])
     if not known.all():
         unknown = unmatched["cell_id"][~known]
         warn(f"{measurements.name} has {len(unknown):,} names that are no cell's id ({name_some(unknown)}).")
     tables = {
         IHC_AGREEMENT: found.agreement,
         IHC_CONFUSION: found.confusion,
-        IHC_UNMATCHED: unmatched.assign(reason=known.map({True: "not_typed", False: "unknown_id"})),
+        IHC_UNMATCHED: unmatched.assign(reason=["not_typed" if each else "unknown_id" for each in known]),
     }
     return Artifact(tables=tables, metadata={"classified_cells": len(classified), "unmatched": len(unmatched)})

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from cellwake.errors import InputError, name_some
+from cellwake.numerics.names import is_in
 
 # As R, pandas, SQL, spreadsheets and annotation tools write it, with letter case and punctuation taken out.
 _NO_LABEL = frozenset(
@@ -45,7 +46,7 @@ def labels_by_cell(cells: AnnData, labels: str | pd.Series) -> pd.Series:
         return obs_column(cells, labels, "The section")
     if labels.index.equals(cells.obs_names):
         return labels
-    if not (labels.index.is_unique and cells.obs_names.isin(labels.index).any()):
+    if not (labels.index.is_unique and is_in(cells.obs_names, labels.index).any()):
         raise InputError(
             f"The labels are not indexed by these cells' ids: they are of cells like {name_some(labels.index, 2)}, and "
             f"the section's are like {name_some(cells.obs_names, 2)}. Index the labels by cell id, each once."

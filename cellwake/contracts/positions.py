@@ -63,8 +63,9 @@ def require_one_tissue(xy: np.ndarray, obs: pd.DataFrame, source: object, *, jud
     rows, distances, found = nearest(xy, 5)
     spacing = distances[:, 0]
     close = spacing < 0.5 * np.median(distances[:, 1])
-    for name, groups in _groupings(obs):
-        same = groups[found] == groups[rows, None]
+    involved, places = np.unique(np.column_stack([rows, found]), return_inverse=True)
+    for name, groups in _groupings(obs, involved):
+        same = groups[places[:, 1:]] == groups[places[:, :1]]
         # A column that names libraries needs no more proof than that they mix.
         is_library = name is not None and name.lower() in LIBRARY_COLUMNS[:-3]
         if (is_library and same[:, 0].mean() < 0.8) or _only_strangers_touch(same[close], len(rows)):
@@ -107,8 +108,9 @@ def _only_strangers_touch(same: np.ndarray, n_cells: int) -> bool:
     return bool(observed < 0.4 * expected and bdtr(round(observed * n_pairs), n_pairs, expected) < 1e-5)
 
 
-def _groupings(obs: pd.DataFrame) -> Iterator[tuple[str | None, np.ndarray]]:
-    """What might tell slides apart: a column of few values, the ids, or the order: files are joined end to end."""
+def _groupings(whole: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[str | None, np.ndarray]]:
+    """What might tell the slides of these rows apart: a column of few values, the ids, or the order of the rows."""
+    obs = whole.iloc[rows]
     for name in sorted(obs.columns.unique(), key=lambda name: str(name).lower() not in LIBRARY_COLUMNS):
         column = obs[name]
         if column.ndim == 1 and (str(name).lower() in LIBRARY_COLUMNS or column.dtype.kind in "Ob"):
@@ -121,8 +123,8 @@ def _groupings(obs: pd.DataFrame) -> Iterator[tuple[str | None, np.ndarray]]:
         if 1 < len(parts.dictionary) <= len(obs) / 10:
             yield None, parts.indices.to_numpy()
     for n_runs in (2, 4, 8, 16, 64):
-        if n_runs == 2 or len(obs) >= n_runs * LEAST_CELLS:  # a shorter run may be one line of cells sorted by y
-            yield None, np.arange(len(obs)) * n_runs // len(obs)
+        if n_runs == 2 or len(whole) >= n_runs * LEAST_CELLS:  # a shorter run may be one line of cells sorted by y
+            yield None, rows * n_runs // len(whole)
 
 
 def _require_microns(spacing: np.ndarray, source: object) -> None:

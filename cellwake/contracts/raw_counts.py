@@ -12,6 +12,7 @@ from scipy import sparse
 from cellwake.contracts.sections import about
 from cellwake.errors import InputError, name_some, warn
 from cellwake.numerics.counts import as_counts, is_whole
+from cellwake.numerics.names import is_in
 
 COUNTS_LAYER = "layers['counts']"
 RAW = "raw.X"
@@ -35,7 +36,7 @@ def with_raw_counts(
     matrices = {layer_place(name): matrix for name, matrix in data.layers.items() if name}
     if data.X is not None:
         matrices["X"] = data.X
-    if data.raw is not None and data.raw.var_names.is_unique and data.var_names.isin(data.raw.var_names).all():
+    if data.raw is not None and data.raw.var_names.is_unique and is_in(data.var_names, data.raw.var_names).all():
         matrices[RAW] = data.raw.X
 
     def load(place: str) -> tuple[Any, pd.Index, pd.Index]:
@@ -122,16 +123,18 @@ def why_not_raw(matrix: sparse.csr_matrix, fractional: bool = False) -> str | No
 def _was_normalised(matrix: sparse.csr_matrix) -> bool:
     """Rounding hides the fractions, but not the common total, nor the scaled value that a count of 1 became."""
     sample = matrix[:: max(matrix.shape[0] // _SAMPLED_CELLS, 1)]
-    cells = [row[row > 0].astype(np.float64) for row in np.split(sample.data, sample.indptr[1:-1])]
-    cells = [row for row in cells if len(row) >= 5]
-    if len(cells) < _LEAST_CELLS:
+    sample = sparse.csr_matrix(sample.multiply(sample > 0), dtype=np.float64)
+    sample = sample[np.diff(sample.indptr) >= 5]
+    if sample.shape[0] < _LEAST_CELLS:
         return False
-    totals = np.array([row.sum() for row in cells])
+    values, starts, n_genes = sample.data, sample.indptr[:-1], np.diff(sample.indptr)
+    totals, least, most = (combine.reduceat(values, starts) for combine in (np.add, np.minimum, np.maximum))
     # Sampling alone gives totals a variance of their mean. Exactly equal ones were downsampled, and are still counts.
     too_even = totals.var() < 0.5 * totals.mean() and (totals == np.median(totals)).mean() < 0.5 and totals.min() > 50
-    scaled_ones = [1 < row.min() < row.max() and (row == row.min()).sum() >= max(4, len(row) / 4) for row in cells]
-    is_sparse = sum(map(len, cells)) < 0.8 * len(cells) * matrix.shape[1]
-    return bool(is_sparse and (too_even or np.mean(scaled_ones) > 0.1))
+    n_least = np.add.reduceat(values == least.repeat(n_genes), starts, dtype=np.int64)
+    scaled_ones = (least > 1) & (least < most) & (n_least >= np.maximum(4, n_genes / 4))
+    is_sparse = n_genes.mean() < 0.8 * matrix.shape[1]
+    return bool(is_sparse and (too_even or scaled_ones.mean() > 0.1))
 
 
 def _candidates(places: list[str], layer: str | None, source: object, fractional: bool) -> Iterator[str]:

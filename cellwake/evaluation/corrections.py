@@ -16,6 +16,7 @@ from cellwake.errors import InputError, name_some
 from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.numerics.counts import as_counts
+from cellwake.numerics.names import is_in
 from cellwake.rctd.result import RctdFit
 from cellwake.spillover.neighborhoods import Neighborhoods
 from cellwake.spillover.settings import NeighborhoodSettings, SplitSettings
@@ -107,11 +108,11 @@ def arranged_like(raw: AnnData, corrected: AnnData, name: str) -> AnnData:
     """A method's result with sparse counts, and with its cells and genes in the order of the raw ones."""
     source = f"The correction '{name}'"
     require_unique_ids(corrected, source)
-    if len(strangers := corrected.obs_names.difference(raw.obs_names)):
+    if len(strangers := corrected.obs_names[~is_in(corrected.obs_names, raw.obs_names)]):
         raise InputError(f"{source} has cells that the raw counts lack ({name_some(strangers)}). Keep the raw ids.")
     if len(lacking := raw.var_names.difference(corrected.var_names)):
         raise InputError(f"{source} lacks genes ({name_some(lacking)}). Give it all.")
-    kept = raw.obs_names.isin(corrected.obs_names)
+    kept = is_in(raw.obs_names, corrected.obs_names)
     ids = raw.obs_names[kept]
     if not (corrected.obs_names.equals(ids) and corrected.var_names.equals(raw.var_names)):
         corrected = corrected[ids, raw.var_names].copy()

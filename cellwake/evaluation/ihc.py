@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from cellwake.errors import InputError, name_some
 from cellwake.interface.printing import prints_briefly
+from cellwake.numerics.names import is_in
 
 _SUFFIXES = {"before_shift": "_before_shift", "after_shift": ""}
 
@@ -43,7 +44,7 @@ def compare_with_ihc(shifted: AnnData, classified: pd.Series, classes: Mapping[s
     """
     if "first_type_before_shift" not in shifted.obs:
         raise InputError("The cells have no types from before the shift. Make them with split_counts(shift=True).")
-    matched = classified.index.isin(shifted.obs_names)
+    matched = is_in(classified.index, shifted.obs_names)
     if not matched.any():
         raise InputError(
             f"No classified name ({name_some(classified.index, 3)}) is a typed cell's id "

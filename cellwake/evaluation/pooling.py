@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from cellwake.numerics.counts import draw_by_name
+from cellwake.numerics.names import draw_by_name
 
 
 def sampled(cells: AnnData, size: int, seed: int = 0) -> AnnData:

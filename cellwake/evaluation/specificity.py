@@ -1,5 +1,6 @@
 """Do the cells of a type carry the markers of the types next to them? The tests of Bilous et al. 2026."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
@@ -17,8 +18,9 @@ from cellwake.evaluation.gsea import prerank
 from cellwake.evaluation.patches import Patches
 from cellwake.evaluation.pooling import stacked
 from cellwake.evaluation.settings import SpecificitySettings
-from cellwake.numerics.counts import as_counts, name_keys
+from cellwake.numerics.counts import as_counts
 from cellwake.numerics.expression import log_normalise
+from cellwake.numerics.names import name_keys
 from cellwake.numerics.ranksum import groups_against_rest, rank_sum_tests
 from cellwake.parallel import available_threads, blas_threads, map_ranges
 
@@ -97,20 +99,21 @@ class SpecificityTests:
     def test(self, counts: sparse.csr_matrix) -> Specificity:
         """All pairs of types, on counts of the raw cells and genes."""
         expression = log_normalise(counts, None)
-        pairs, genes, enriched = [], [], []
+        pairs, genes, enriched = [], defaultdict(list), []
         for target in self._targets:
             for pair, by_gene in self._test_target(target, expression[target.rows]):
-                named = {name: pair[name] for name in _PAIR}
                 if pair["source_type"] in self._gsea_sources:
                     sets = self._gene_sets | {SOURCE_MARKERS: self._genes[by_gene["is_marker"]]}
                     ranking = pd.Series(by_gene["log2_fold_change"], self._genes)
+                    named = {name: pair[name] for name in _PAIR}
                     enriched.append(prerank(ranking, sets, self._settings.gsea).assign(**named))
                 shown = self._stands_out(by_gene)
-                genes.append(pd.DataFrame(named | {name: values[shown] for name, values in by_gene.items()}))
+                for name in _GENE_COLUMNS:
+                    genes[name].append(by_gene[name][shown] if name in by_gene else np.full(shown.sum(), pair[name]))
                 pairs.append(pair)
         return Specificity(
             pd.DataFrame(pairs, columns=_PAIR_COLUMNS),
-            stacked(genes, _GENE_COLUMNS),
+            pd.DataFrame({name: np.concatenate(parts) for name, parts in genes.items()}, columns=_GENE_COLUMNS),
             stacked(enriched, _GSEA_COLUMNS),
         )
 

@@ -24,6 +24,7 @@ from cellwake.io.scale import cosmx_scale
 from cellwake.io.settings import ReadSettings
 from cellwake.io.tenx import read_tenx
 from cellwake.numerics.counts import cell_sums
+from cellwake.numerics.names import is_in
 
 _COSMX_KEY = ["fov", "cell_ID"]
 _COSMX_LABELS = [*_COSMX_KEY, "cell", "cell_id"]
@@ -93,7 +94,7 @@ def _read_counts(
     matrix, text = read_wide_table(path, labels)
     ids = ids_of(text)
     # Text has no declared length, so only the cell table can tell that it was cut at the end of a row.
-    if n_lacking := (~listed.isin(ids)).sum():
+    if n_lacking := (~is_in(listed, ids)).sum():
         raise InputError(
             f"{path} lacks {n_lacking:,} of the {len(listed):,} cells of its cell table. "
             "Use the files of one run, and copy them whole; if it was cut on purpose, cut the cell table too."

@@ -16,6 +16,7 @@ from cellwake.contracts.sections import ABOUT, about
 from cellwake.errors import InputError, name_some, warn
 from cellwake.io.files import reading, require_small
 from cellwake.io.user_tables import UserTable, read_user_table, table_text
+from cellwake.numerics.names import is_in
 
 MAX_REGION_BYTES = 1 << 28
 _XENIUM_MICRONS_PER_PIXEL = 0.2125
@@ -96,7 +97,7 @@ def _scale_of(features: list[dict[str, Any]], path: Path) -> float:
 def _cells_in(section: AnnData, region: Region, path: Path) -> np.ndarray:
     """A mask of the section's cells. A cell is inside an area if its centroid is."""
     if isinstance(region, list):
-        inside = section.obs_names.isin(region)
+        inside = is_in(section.obs_names, region)
         unknown = pd.Index(region).difference(section.obs_names, sort=False)
         if len(unknown) > inside.sum():
             raise InputError(

@@ -19,6 +19,7 @@ from cellwake.io.layouts import Files
 from cellwake.io.matrices import read_wide_table
 from cellwake.io.scale import COORDINATE_COLUMNS
 from cellwake.io.settings import ReadSettings
+from cellwake.numerics.names import is_in
 
 _MAX_LINE_BYTES = 1 << 26
 _MOST_TYPES, _FEWEST_GENES, _FEWEST_CELLS = 300, 25, 50
@@ -97,7 +98,7 @@ def _n_row_numbers(header: list[str]) -> int:
 
 def _rows_are_cells(corner: str, rows: pd.Index, columns: pd.Index, cell_ids: pd.Index | None) -> bool:
     if cell_ids is not None:
-        return bool(rows.isin(cell_ids).mean() > columns.isin(cell_ids).mean())
+        return bool(is_in(rows, cell_ids).mean() > is_in(columns, cell_ids).mean())
     if ID_HEADER.fullmatch(corner):
         return True
     like_genes = [sum(bool(_GENE.fullmatch(name)) for name in names) / max(len(names), 1) for names in (rows, columns)]
@@ -106,7 +107,7 @@ def _rows_are_cells(corner: str, rows: pd.Index, columns: pd.Index, cell_ids: pd
 
 def _unmangled(columns: pd.Index, cell_ids: pd.Index | None) -> pd.Index:
     """R rewrites column names: AAAC-1 becomes AAAC.1, and 17 becomes X17."""
-    if cell_ids is None or columns.isin(cell_ids).all():
+    if cell_ids is None or is_in(columns, cell_ids).all():
         return columns
     in_r = cell_ids.str.replace(r"[^\w.]", ".", regex=True).str.replace(r"^(?=\d)", "X", regex=True)
     original = dict(zip(in_r, cell_ids, strict=True)) if in_r.is_unique else {}

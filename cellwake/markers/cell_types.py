@@ -1,6 +1,5 @@
 """`find_panels`: a panel for every cell type, each against all other cells."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +18,7 @@ from cellwake.markers.panel import Panel, group_codes, panel_of_cells
 from cellwake.markers.pool import Pool
 from cellwake.markers.rank import with_present_genes
 from cellwake.markers.settings import MarkerSettings, TypeChoices
+from cellwake.parallel import map_ranges
 
 SEARCH, OWN_LIST = "search", "own_list"
 
@@ -111,27 +111,39 @@ def settings_of_type(settings: MarkerSettings, cell_type: str, expression: Expre
     return with_present_genes(settings.model_copy(update=lists), expression)
 
 
-def _each_panel(
-    pool: Pool, settings: MarkerSettings, groups: np.ndarray | None
-) -> Iterator[tuple[str, str, Panel | str]]:
-    for cell_type in pool.census:
+def _each_panel(pool: Pool, settings: MarkerSettings, groups: np.ndarray | None) -> list[tuple[str, str, Panel | str]]:
+    """Each type's searches, side by side: their origins, and a panel or the reason for none."""
+    searches = [
+        (cell_type, origin, chosen)
+        for cell_type in pool.census
+        for origin, chosen in _searches(pool, cell_type, settings).items()
+    ]
+
+    def search(place: int, _: int) -> tuple[str, str, Panel | str]:
+        cell_type, origin, chosen = searches[place]
+        if isinstance(chosen, str):
+            return cell_type, origin, chosen
         cases, controls, weight = pool.draw(cell_type)
-        if min(len(cases), len(controls)) < settings.min_cells:
-            found = f"{len(cases):,} cells against {len(controls):,} others"
-            yield cell_type, SEARCH, f"It has {found}, and min_cells is {settings.min_cells}."
-            continue
         folds = deal(settings.folds, pool.keys, cases, controls, groups)
-        searches = {SEARCH: settings_of_type(settings, cell_type, pool.expression)}
-        if listed := settings.by_type.get(cell_type, TypeChoices()).own_list:
-            if genes := tuple(pool.expression.present(listed)):
-                searches[OWN_LIST] = _only(searches[SEARCH], genes)
-            else:
-                yield cell_type, OWN_LIST, f"The cells have none of {name_some(listed)}."
-        for origin, chosen in searches.items():
-            try:
-                yield cell_type, origin, panel_of_cells(pool.expression, cases, controls, folds, chosen, weight)
-            except NotApplicable as reason:
-                yield cell_type, origin, str(reason)
+        try:
+            return cell_type, origin, panel_of_cells(pool.expression, cases, controls, folds, chosen, weight)
+        except NotApplicable as reason:
+            return cell_type, origin, str(reason)
+
+    return map_ranges(search, len(searches), 1)
+
+
+def _searches(pool: Pool, cell_type: str, settings: MarkerSettings) -> dict[str, MarkerSettings | str]:
+    """By origin, the settings of a search, or why there is none."""
+    cases, controls, _ = pool.draw(cell_type)
+    if min(len(cases), len(controls)) < settings.min_cells:
+        found = f"{len(cases):,} cells against {len(controls):,} others"
+        return {SEARCH: f"It has {found}, and min_cells is {settings.min_cells}."}
+    own = settings_of_type(settings, cell_type, pool.expression)
+    if not (listed := settings.by_type.get(cell_type, TypeChoices()).own_list):
+        return {SEARCH: own}
+    genes = tuple(pool.expression.present(listed))
+    return {SEARCH: own, OWN_LIST: _only(own, genes) if genes else f"The cells have none of {name_some(listed)}."}
 
 
 def _only(settings: MarkerSettings, genes: tuple[str, ...]) -> MarkerSettings:

@@ -18,6 +18,7 @@ from cellwake.markers.classes import Classes
 from cellwake.numerics.counts import Rows, as_counts, cell_sums, is_whole, with_values
 from cellwake.numerics.expression import log_normalise
 from cellwake.numerics.jit import kernel
+from cellwake.numerics.names import is_in
 from cellwake.parallel import map_ranges
 from cellwake.settings import Settings
 
@@ -63,7 +64,7 @@ class Expression:
             expression = cls.of_counts(matrix, genes)
         else:
             expression = cls(matrix, genes, np.empty(0), np.ones(cells.n_vars, bool))
-        by_id = ~cells.var_names.isin(genes)
+        by_id = ~is_in(cells.var_names, genes)
         return replace(expression, symbol_of=dict(zip(cells.var_names[by_id], genes[by_id], strict=True)))
 
     @classmethod

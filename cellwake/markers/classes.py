@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cellwake.errors import InputError, name_some
+from cellwake.numerics.names import is_in
 
 
 def marker_order(names: Iterable[str]) -> list[str]:
@@ -88,7 +89,7 @@ def per_row(given: Any, index: pd.Index, name: str) -> pd.Series:
         raise InputError(f"{name} must have one value for each of the {len(index):,} rows.")
     values = pd.Series(given)
     reordered = isinstance(given, pd.Series) and not given.index.equals(index)
-    if reordered and values.index.is_unique and index.isin(values.index).all():
+    if reordered and values.index.is_unique and is_in(index, values.index).all():
         return values.reindex(index)
     return values
 

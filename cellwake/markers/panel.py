@@ -24,7 +24,7 @@ from cellwake.markers.search import Candidates, Leaders, refuse_too_large, searc
 from cellwake.markers.settings import PanelSettings
 from cellwake.markers.signature import FoldChanges
 from cellwake.markers.validate import Validation
-from cellwake.numerics.counts import name_keys
+from cellwake.numerics.names import name_keys
 
 
 @prints_briefly

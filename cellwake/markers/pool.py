@@ -15,7 +15,7 @@ from scipy import sparse
 
 from cellwake.contracts.labels import as_labels, obs_column
 from cellwake.markers.cells import Expression
-from cellwake.numerics.counts import name_keys
+from cellwake.numerics.names import name_keys
 from cellwake.reference.profiles import cell_labels
 
 

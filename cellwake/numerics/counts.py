@@ -8,6 +8,7 @@ from scipy import sparse
 
 from cellwake.errors import InputError
 from cellwake.numerics.jit import kernel
+from cellwake.numerics.names import name_keys
 from cellwake.parallel import map_ranges
 
 
@@ -74,16 +75,6 @@ def group_sums(
 def gene_sums(counts: sparse.csr_matrix, cells: np.ndarray) -> np.ndarray:
     """Per gene, the total over the cells of a mask."""
     return group_sums(counts, np.where(cells, 0, -1), 1)[0]
-
-
-def name_keys(names: pd.Index, seed: int = 0) -> np.ndarray:
-    """A random-looking 64-bit key per name. Draws made from these do not depend on row order."""
-    return pd.util.hash_array(names.to_numpy(object), hash_key=f"{seed:016d}"[-16:], categorize=False)
-
-
-def draw_by_name(names: pd.Index, size: int, seed: int = 0) -> np.ndarray:
-    """Positions of a random `size` of the names: the same names, in the same order, however they came."""
-    return np.argsort(name_keys(names, seed))[:size]
 
 
 def round_unbiased(counts: sparse.csr_matrix, cell_ids: pd.Index, genes: pd.Index, seed: int = 0) -> sparse.csr_matrix:

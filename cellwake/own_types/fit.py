@@ -11,6 +11,7 @@ from cellwake.contracts.labels import as_labels, obs_column
 from cellwake.contracts.sections import centroids, has_spots
 from cellwake.errors import CellwakeWarning, InputError, NotApplicable, name_some
 from cellwake.numerics.counts import as_counts, group_sums
+from cellwake.numerics.names import is_in
 from cellwake.own_types.profiles import group_profiles, mixtures
 from cellwake.rctd.fit import fit_rctd
 from cellwake.rctd.modes import SPOT_CLASSES
@@ -72,7 +73,7 @@ def _given_labels(cells: AnnData, labels: str | pd.Series | None) -> pd.Series:
     column = obs_column(cells, labels, "The section") if isinstance(labels, str) else pd.Series(labels)
     if not column.index.equals(cells.obs_names):
         column = column.set_axis(column.index.astype(str))
-        if not column.index.is_unique or not column.index.isin(cells.obs_names).any():
+        if not column.index.is_unique or not is_in(column.index, cells.obs_names).any():
             raise InputError(
                 f"The labels' ids ({name_some(column.index)}) repeat, or are not the section's "
                 f"({name_some(cells.obs_names)}). Give one label for each cell id."

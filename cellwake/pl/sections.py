@@ -12,6 +12,7 @@ from cellwake.contracts.labels import as_labels
 from cellwake.contracts.sections import centroids
 from cellwake.errors import InputError, name_some
 from cellwake.markers.plots import score_map
+from cellwake.numerics.names import is_in
 from cellwake.rctd.result import RctdFit
 from cellwake.report.plots import plot_tissue
 from cellwake.report.style import BACKGROUND, plain
@@ -80,7 +81,7 @@ def _places_and_columns(cells: AnnData | pd.DataFrame | np.ndarray) -> tuple[np.
 
 
 def _in_order_of(values: pd.Series, ids: pd.Index, by_id: bool) -> pd.Series:
-    if by_id and values.index.is_unique and values.index.isin(ids).any():
+    if by_id and values.index.is_unique and is_in(values.index, ids).any():
         return values.reindex(ids)
     if not by_id and len(values) == len(ids):
         return values

@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from cellwake.errors import InputError, NotApplicable
 from cellwake.interface.printing import prints_briefly
 from cellwake.interface.progress import shows_progress
-from cellwake.numerics.counts import draw_by_name
+from cellwake.numerics.names import draw_by_name
 from cellwake.parallel import map_ranges
 from cellwake.questions.settings import StructureSettings
 from cellwake.questions.tissue import Tissue

@@ -12,7 +12,7 @@ from cellwake.contracts.sections import has_spots
 from cellwake.errors import InputError, warn
 from cellwake.interface.options import options_of
 from cellwake.interface.progress import shows_progress
-from cellwake.numerics.counts import draw_by_name
+from cellwake.numerics.names import draw_by_name
 from cellwake.parallel import blas_threads
 from cellwake.rctd.decompose import FullFit, decompose_doublets, decompose_full, decompose_multi
 from cellwake.rctd.fitness import describe_alike, type_separation, unexplained_shares

@@ -7,6 +7,7 @@ integral is a convolution with a narrow Poisson band. A table therefore takes ab
 none is shipped or cached.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ LOG_KNOTS = np.arange(-10.0, 7.8, KNOT_STEP)
 SEGMENT_BITS = 4
 FIRST_OCTAVE, _LAST_OCTAVE = -14, 11
 SEGMENTS = (_LAST_OCTAVE - FIRST_OCTAVE) << SEGMENT_BITS
+_OCTAVES, _PARTS = np.divmod(np.arange(SEGMENTS + 1), 1 << SEGMENT_BITS)
+_EDGES = 2.0 ** (_OCTAVES + FIRST_OCTAVE) * (1 + _PARTS / (1 << SEGMENT_BITS))
 
 
 class LossTable(NamedTuple):
@@ -63,15 +66,8 @@ class Likelihood:
 
     def table(self, sigma: float) -> LossTable:
         """Hermite cubics in the position t ∈ [0, 1) within each segment of λ."""
-        octave, part = np.divmod(np.arange(SEGMENTS + 1), 1 << SEGMENT_BITS)
-        edges = 2.0 ** (octave + FIRST_OCTAVE) * (1 + part / (1 << SEGMENT_BITS))
-        spline = CubicSpline(LOG_KNOTS, self.at_knots(sigma), axis=1)
-        value, slope = spline(np.log(edges)), spline(np.log(edges), 1) / edges
-        rise, leaving, arriving = (
-            np.diff(value),
-            slope[:, :-1] * np.diff(edges),
-            slope[:, 1:] * np.diff(edges),
-        )
+        value, slope = self.at_knots(sigma) @ _spline_at_edges()
+        rise, leaving, arriving = np.diff(value), slope[:, :-1] * np.diff(_EDGES), slope[:, 1:] * np.diff(_EDGES)
         cubics = np.zeros((len(self.counts) + 1, SEGMENTS, 4), np.float32)
         cubics[1:] = np.stack(
             [value[:, :-1], leaving, 3 * rise - 2 * leaving - arriving, leaving + arriving - 2 * rise],
@@ -81,6 +77,14 @@ class Likelihood:
         offsets[self.counts] = SEGMENTS * np.arange(1, len(self.counts) + 1)
         both = np.concatenate([cubics, cubics - cubics[1]])
         return LossTable(both.ravel().view(np.complex128), offsets, len(cubics) * SEGMENTS)
+
+
+@cache
+def _spline_at_edges() -> np.ndarray:
+    """2 × knots × edges: a spline's values and slopes there are linear in its values at the knots."""
+    spline = CubicSpline(LOG_KNOTS, np.eye(len(LOG_KNOTS)), axis=1)
+    weights = np.array([spline(np.log(_EDGES)), spline(np.log(_EDGES), 1) / _EDGES])
+    return np.where(np.abs(weights) > 1e-30, weights, 0)  # tiny ones would make subnormal products, which are slow
 
 
 def _noise_mass(sigma: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from cellwake.contracts.sections import require_unique_ids
 from cellwake.errors import InputError, name_some
 from cellwake.numerics.counts import Rows, cell_sums, gene_sums, is_whole, round_unbiased
 from cellwake.numerics.jit import kernel
+from cellwake.numerics.names import is_in
 from cellwake.rctd.likelihood import MAX_COUNT, Likelihood
 from cellwake.rctd.normalise import MIN_GENES, informative_genes, normalise_profiles
 from cellwake.rctd.result import STATUSES, Status
@@ -55,7 +56,7 @@ def prepare(cells: AnnData, means: pd.DataFrame, settings: RctdSettings, totals:
     _require_cells(status, settings)
 
     # Genes go in name order, so that sums do not depend on the order of the input's columns.
-    means = means.loc[:, means.columns.isin(cells.var_names)].sort_index(axis=1)
+    means = means.loc[:, is_in(means.columns, cells.var_names)].sort_index(axis=1)
     position = cells.var_names.get_indexer(means.columns)
     eligible = gene_sums(counts, status == Status.FITTED)[position] >= _MIN_GENE_COUNTS
     eligible &= ~means.columns.str.startswith(settings.exclude_prefixes)

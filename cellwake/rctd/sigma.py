@@ -1,5 +1,7 @@
 """Choosing σ, the spread of the noise, by alternating between weights and σ on a sample of cells."""
 
+from functools import reduce
+
 import numpy as np
 
 from cellwake.numerics.jit import hot_kernel
@@ -40,12 +42,12 @@ def choose_sigma(problem: Problem, likelihood: Likelihood, cells: np.ndarray, ro
 def _best_nearby(problem: Problem, likelihood: Likelihood, cells: np.ndarray, place: int) -> int:
     histogram = _histogram(problem, cells, len(likelihood.counts))
     nearby = range(max(place - _PLACES_PER_ROUND, 0), min(place + _PLACES_PER_ROUND + 1, len(SIGMA_GRID)))
-    scores = [np.einsum("ckr,ck->r", histogram, likelihood.at_knots(SIGMA_GRID[p])).min() for p in nearby]
+    scores = [(likelihood.at_knots(SIGMA_GRID[p]).ravel() @ histogram).min() for p in nearby]
     return nearby[np.argmin(scores)]
 
 
 def _histogram(problem: Problem, cells: np.ndarray, n_counts: int) -> np.ndarray:
-    """Fit the cells, and count their entries by (count, knot of the rate, rescaling).
+    """Fit the cells, and count their entries by (count and knot of the rate) × rescaling.
 
     The summed loss at any σ is then one product with that σ's table, so every entry can be scored.
     """
@@ -56,7 +58,7 @@ def _histogram(problem: Problem, cells: np.ndarray, n_counts: int) -> np.ndarray
         _deposit(problem, Workspace.allocate(problem), cells[start:stop], weights[start:stop], histogram)
         return histogram
 
-    return np.sum(map_ranges(work, len(cells), -(-len(cells) // 2)), axis=0)
+    return reduce(np.add, map_ranges(work, len(cells), -(-len(cells) // 2))).reshape(-1, len(_LOG_RESCALINGS))
 
 
 @hot_kernel

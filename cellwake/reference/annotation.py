@@ -10,6 +10,7 @@ from cellwake.contracts.labels import as_labels, as_text
 from cellwake.errors import InputError, name_some, warn
 from cellwake.io.cell_tables import storable
 from cellwake.io.user_tables import UserTable, read_user_table
+from cellwake.numerics.names import is_in
 
 REPEATED_ID = "repeated_id"
 """The column that keeps a cell's id, where another cell has the same."""
@@ -50,7 +51,7 @@ def annotate_cells(obs: pd.DataFrame, path: str | PathLike[str], columns: Collec
             f"({name_some(obs[REPEATED_ID].dropna().unique())}). Give each cell its own, or label them in the file."
         )
     names = _by_key(table, key, columns)
-    if (lacking := ~keys.isin(names.index) & keys.notna()).all():
+    if (lacking := ~is_in(keys, names.index) & keys.notna()).all():
         raise InputError(
             f"The first column of {table.path} ({name_some(names.index, 3)}) matches no cell of the reference "
             f"({name_some(keys.unique(), 3)}). Give cell ids there, or head it with one of: {name_some(obs, 20)}."

@@ -11,8 +11,9 @@ from scipy import sparse
 from cellwake.contracts.genes import gene_symbols
 from cellwake.errors import InputError
 from cellwake.markers.cells import counts_to_rank
-from cellwake.numerics.counts import as_counts, draw_by_name
+from cellwake.numerics.counts import as_counts
 from cellwake.numerics.expression import log_normalise, most_variable, principal_components, unit_variance
+from cellwake.numerics.names import draw_by_name
 from cellwake.numerics.neighbors import nearest_others
 from cellwake.numerics.ranksum import groups_against_rest
 from cellwake.reference.settings import ClusteringSettings

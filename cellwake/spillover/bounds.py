@@ -5,8 +5,9 @@ import pandas as pd
 from anndata import AnnData
 
 from cellwake.numerics.counts import as_counts, gene_sums
+from cellwake.parallel import map_ranges
 
-_CELLS_PER_BLOCK = 50_000
+_CELLS_PER_BLOCK = 20_000
 _FLOAT32_ROUNDING = 1e-6
 
 
@@ -19,9 +20,12 @@ def overshoot(raw: AnnData, corrected: AnnData, by_gene: bool = False) -> pd.Dat
         least = corrected.X.min(axis=0).toarray().ravel()
         return pd.DataFrame({"least": least, "above_raw": after - before * (1 + _FLOAT32_ROUNDING)})
     extremes = np.zeros((len(rows), 2))
-    for start in range(0, len(rows), _CELLS_PER_BLOCK):
-        part = slice(start, start + _CELLS_PER_BLOCK)
+
+    def measure(start: int, stop: int) -> None:
+        part = slice(start, stop)
         block = corrected.X[part]
         extremes[part, :1] = block.min(axis=1).toarray()
         extremes[part, 1:] = (block - raw.X[rows[part]]).max(axis=1).toarray()
+
+    map_ranges(measure, len(rows), _CELLS_PER_BLOCK)
     return pd.DataFrame(extremes, columns=["least", "above_raw"])

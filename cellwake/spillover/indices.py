@@ -10,8 +10,8 @@ import pandas as pd
 from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.interface.progress import shows_progress
-from cellwake.numerics.counts import name_keys
 from cellwake.numerics.jit import kernel
+from cellwake.numerics.names import name_keys
 from cellwake.parallel import map_ranges
 from cellwake.rctd.result import called_types
 from cellwake.spillover.neighborhoods import Neighborhoods

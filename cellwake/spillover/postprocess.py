@@ -8,6 +8,7 @@ from scipy.special import entr
 from cellwake.contracts.sections import require_unique_ids
 from cellwake.errors import InputError, name_some
 from cellwake.numerics.counts import as_counts, cell_sums
+from cellwake.numerics.names import is_in
 from cellwake.rctd.modes import REJECT, SINGLET, SPOT_CLASSES
 from cellwake.rctd.result import RctdFit
 
@@ -89,7 +90,7 @@ def postprocess(cells: AnnData, fit: RctdFit, min_weight: float = 0.05) -> pd.Da
         table["best_singlet_type"] = pd.Categorical.from_codes(best, types)
         score_diff = scores[np.arange(len(first)), first] - calls["min_score"].to_numpy(np.float64)
         table["score_diff"] = np.where(first >= 0, score_diff, np.nan)
-        _, detected = cell_sums(as_counts(cells.X), cells.var_names.isin(fit.normalised_profiles.columns))
+        _, detected = cell_sums(as_counts(cells.X), is_in(cells.var_names, fit.normalised_profiles.columns))
         is_singlet = (spot_class > REJECT) & (score_diff < _SINGLET_GAP_PER_GENE * detected)
         table["spot_class_normalized"] = pd.Categorical.from_codes(
             np.where(is_singlet, SINGLET, spot_class), SPOT_CLASSES

@@ -17,6 +17,7 @@ from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.errors import InputError, name_some
 from cellwake.numerics.counts import Rows
 from cellwake.numerics.jit import kernel
+from cellwake.numerics.names import is_in
 from cellwake.parallel import map_ranges
 from cellwake.spillover.corrected import corrected_copy
 from cellwake.spillover.postprocess import aligned
@@ -85,7 +86,7 @@ def purify_counts(
         raise InputError(f"Cells to purify are not in the section ({name_some(unknown)}). Check their ids.")
     wanted = (values > 0).sum(axis=1) > 1
     if only is not None:
-        wanted &= cells.obs_names.isin(only)
+        wanted &= is_in(cells.obs_names, only)
     raw, by_gene = with_raw_counts(cells, layer).X.copy(), profiles_by_gene(profiles, cells.var_names)
     purified = apply_shares(
         raw.copy(), np.maximum(values, 0), own, np.where(wanted, OWN_SHARE, KEEP), by_gene, zero_expression
@@ -103,7 +104,7 @@ def purify_counts(
 
 def profiles_by_gene(profiles: pd.DataFrame, genes: pd.Index) -> np.ndarray:
     """Genes × types, with rows of NaN for genes that have no profile."""
-    if not profiles.columns.isin(genes).any():
+    if not is_in(profiles.columns, genes).any():
         raise InputError(
             f"The profiles ({name_some(profiles.columns)}) have none of the section's genes "
             f"({name_some(genes)}). Give types × genes, with the section's gene names."

@@ -9,7 +9,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from cellwake.numerics.counts import as_counts, cell_sums, gene_sums, name_keys, with_values
+from cellwake.numerics.counts import as_counts, cell_sums, gene_sums, with_values
+from cellwake.numerics.names import name_keys
 
 MIN_COUNTS = 5
 """A cell with fewer corrected counts gets no state."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cellwake.numerics.names import is_in
 from cellwake.reference.profiles import Profiles
 from cellwake.states.markers import leading_genes
 from cellwake.unmix.profiles import mixture_weights
@@ -58,7 +59,7 @@ def judge_states(
     differs, so a state of a `malignant` type is never merely doubtful.
     """
     sizes = states["cells"].to_numpy()
-    fit = _fit(sums.loc[:, sums.columns.isin(reference.means.columns)], sizes, reference.means)
+    fit = _fit(sums.loc[:, is_in(sums.columns, reference.means.columns)], sizes, reference.means)
     classes = reference.classes[fit.types.index].to_numpy()
     rows = [_verdict(row, fit, states, classes, malignant) for row in range(len(states))]
     table = pd.DataFrame(rows, states.index, ["kind", "verdict"])

@@ -16,6 +16,7 @@ from cellwake.errors import InputError, NotApplicable, name_some
 from cellwake.interface.options import options_of
 from cellwake.interface.printing import prints_briefly
 from cellwake.numerics.counts import as_counts, cell_sums, is_whole
+from cellwake.numerics.names import is_in
 from cellwake.parallel import blas_threads
 from cellwake.trails import genes, regions, sections
 from cellwake.trails.chains import commonest
@@ -197,7 +198,7 @@ def _tumour_flags(section: AnnData, tumour: str | Collection[str] | None) -> np.
     if given.dtype == bool and len(given) == section.n_obs:
         flags = given.to_numpy()
     else:
-        flags = section.obs_names.isin(given.astype(str))
+        flags = is_in(section.obs_names, given.astype(str))
     if not flags.any():
         raise InputError(
             f"None of the tumour spots ({name_some(given.unique(), 3)}) is in the section, whose ids are like "

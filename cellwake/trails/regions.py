@@ -6,7 +6,8 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from cellwake.numerics.counts import draw_by_name, group_sums
+from cellwake.numerics.counts import group_sums
+from cellwake.numerics.names import draw_by_name
 from cellwake.reference.clusters import cluster_cells
 
 _MOST_CLUSTERED = 5000

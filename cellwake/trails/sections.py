@@ -13,6 +13,7 @@ from cellwake.contracts.sections import ABOUT, about, centroids, has_spots
 from cellwake.errors import InputError, NotApplicable, name_some, warn
 from cellwake.io.user_tables import read_user_table
 from cellwake.numerics.counts import as_counts
+from cellwake.numerics.names import is_in
 from cellwake.trails.settings import Kind
 
 _BIN_UM = 16
@@ -67,7 +68,7 @@ def read_spot_ids(path: Path, section: AnnData) -> list[str]:
     """The section's ids in the first column of a table, which need not have a header."""
     header, values = next(iter(read_user_table(path).columns.items()))
     listed = pd.Index([header, *values])
-    known = listed.isin(section.obs_names)
+    known = is_in(listed, section.obs_names)
     if not known.any():
         raise InputError(
             f"{path} starts with {name_some(listed, 3)}, but the section's ids are like "

@@ -12,7 +12,8 @@ from cellwake.contracts.sections import centroids, has_spots, require_neighbors
 from cellwake.errors import InputError, NotApplicable, name_some
 from cellwake.interface.options import options_of
 from cellwake.interface.progress import shows_progress
-from cellwake.numerics.counts import as_counts, cell_sums, gene_sums, name_keys, round_unbiased
+from cellwake.numerics.counts import as_counts, cell_sums, gene_sums, round_unbiased
+from cellwake.numerics.names import name_keys
 from cellwake.numerics.neighbors import scattered_squares
 from cellwake.own_types.fit import fit_for
 from cellwake.parallel import blas_threads

@@ -16,6 +16,7 @@ from cellwake.contracts.sections import ABOUT
 from cellwake.corrections.method import all_methods
 from cellwake.errors import NotApplicable
 from cellwake.numerics.counts import as_counts, round_unbiased
+from cellwake.numerics.names import is_in
 from io_managers.cell_columns import as_series, filled_columns, read_cells
 from io_managers.export.section import LEFT_OUT, MISSING_LAYERS, RAW, Blocks, ExportedSection
 from io_managers.snapshot import Snapshot
@@ -43,7 +44,7 @@ def assemble(results: Snapshot, key: str, expected: bool = False) -> ExportedSec
     rare, genes = sparse.csr_matrix((len(ids), 0), dtype=np.float32), fitted.var
     if "rare_counts" in stored.parts and len((others := StoredCounts(stored, "rare_counts")).var):
         rare, genes = others.read("X"), pd.concat([genes, others.var])
-    genes = genes.assign(passed_qc=genes.index.isin(fitted.var.index))
+    genes = genes.assign(passed_qc=is_in(genes.index, fitted.var.index))
 
     matrices, missing = {RAW: partial(_raw_blocks, fitted.matrices(RAW)[RAW], rare)}, {}
     for method in (method for method in all_methods() if not method.per_panel):
@@ -51,7 +52,7 @@ def assemble(results: Snapshot, key: str, expected: bool = False) -> ExportedSec
             corrected = StoredCounts(found)
             flags = corrected.var.drop(columns=list(fitted.var), errors="ignore").add_prefix(f"{method.name}_")
             genes = genes.join(flags.convert_dtypes() if rare.shape[1] else flags)
-            is_kept = ids.isin(corrected.ids())
+            is_kept = is_in(ids, corrected.ids())
             for name, matrix in corrected.matrices(method.name).items():
                 matrices[name] = partial(_corrected_blocks, matrix, ids, corrected.var.index, is_kept, rare, expected)
         elif method.scored_by_default:

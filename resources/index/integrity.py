@@ -7,11 +7,24 @@ import zlib
 from pathlib import Path
 
 _BLOCK = 1 << 22
+_LARGE_BYTES = 1 << 25
+_OF_LARGE_FILES: dict[tuple[int, ...], str] = {}
 _SEAL = b'{"checksum": "'
 _SEAL_LENGTH = len(_SEAL + b'00000000",')
 
 
 def checksum(path: Path) -> str:
+    """A dozen assets read the same large file, so a process reads it for this once, unless it is written to."""
+    stat = path.stat()
+    if stat.st_size < _LARGE_BYTES:
+        return _of_content(path)
+    state = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    if state not in _OF_LARGE_FILES:
+        _OF_LARGE_FILES[state] = _of_content(path)
+    return _OF_LARGE_FILES[state]
+
+
+def _of_content(path: Path) -> str:
     value = 0
     with path.open("rb") as content:
         while block := content.read(_BLOCK):

@@ -6,7 +6,7 @@ from anndata import AnnData
 import cellwake as cw
 from cellwake.markers import find_panel
 from cellwake.markers.folds import deal
-from cellwake.numerics.counts import name_keys
+from cellwake.numerics.names import name_keys
 from tests.markers.tables import noise, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore:The cases have lower values", "ignore:The classes are separated")

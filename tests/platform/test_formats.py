@@ -1,9 +1,13 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
 
+from io_managers import cell_ids
 from io_managers.formats import read_annotations, read_part, write_part
+from resources.index.integrity import checksum
 
 
 @pytest.mark.parametrize("n_cells", [10, 30_000])
@@ -21,3 +25,24 @@ def test_parts_come_back_as_written_and_as_the_readers_own(tmp_path, n_cells, na
     changed = read_part(tmp_path / "counts.h5ad")
     changed.obs.loc[:, "size"], changed.obs_names.name = 0, "other"
     pd.testing.assert_frame_equal(read_annotations(tmp_path / "counts.h5ad").obs, frame)
+
+
+def test_a_large_section_is_read_alike_by_the_process_that_wrote_it_and_by_another(tmp_path):
+    obs = pd.DataFrame({"size": np.arange(30_000)}, pd.Index([f"cell{n}" for n in range(30_000)], name="cell_id"))
+    parts = {"counts": obs, "reversed": obs[::-1], "rejoined": obs.rename({"cell1": "cell1c", "cell2": "ell2"})}
+    for part, frame in parts.items():
+        write_part(tmp_path, part, AnnData(obs=frame))
+    for _ in range(2):
+        for part, frame in parts.items():
+            pd.testing.assert_frame_equal(read_part(tmp_path / f"{part}.h5ad").obs, frame)
+        cell_ids._RECENT.clear()
+
+
+def test_a_large_files_checksum_follows_a_write_that_keeps_its_size_and_time(tmp_path):
+    path = tmp_path / "large"
+    path.write_bytes(bytes(40 << 20))
+    before, times = checksum(path), path.stat()
+    with path.open("r+b") as content:
+        content.write(b"1")
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert checksum(path) != before
