@@ -98,16 +98,21 @@ def _column(var: pd.DataFrame, columns: tuple[str, ...]) -> pd.Series | None:
 
 def _column_or_index(var: pd.DataFrame, columns: tuple[str, ...]) -> pd.Index:
     """The index stands in where the column is absent or empty."""
-    index = pd.Index(var.index.to_numpy(object)).astype(str)
+    index = _as_names(var.index)
     if (column := _column(var, columns)) is None:
         return index
-    names = pd.Index(column.to_numpy(object)).astype(str)
+    names = _as_names(column)
     return names.where(~(_is_unnamed(names) | column.isna().to_numpy()), index)
+
+
+def _as_names(values: pd.Index | pd.Series) -> pd.Index:
+    return pd.Index(values.array if values.dtype == "str" else values.to_numpy(object)).astype(str)
 
 
 def _is_unnamed(names: pd.Index) -> np.ndarray:
     """NA once may be a name."""
-    return np.asarray(names.str.strip().isin(_NO_NAME) | ((names == "NA") & names.duplicated(keep=False)))
+    is_na = names == "NA"
+    return np.asarray(names.str.strip().isin(_NO_NAME) | (is_na & (is_na.sum() > 1)))
 
 
 def _are_ids(names: pd.Index) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Choosing σ, the spread of the noise, by alternating between weights and σ on a sample of cells."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -30,20 +31,33 @@ def choose_sigma(problem: Problem, likelihood: Likelihood, cells: np.ndarray, ro
     is_far = len(cells) > _SCOUTS
     for _ in range(rounds):
         problem = problem._replace(loss=likelihood.table(SIGMA_GRID[place]))
-        best = _best_nearby(problem, likelihood, cells[:_SCOUTS] if is_far else cells, place)
-        if is_far and abs(best - place) < _PLACES_PER_ROUND:
-            is_far, best = False, _best_nearby(problem, likelihood, cells, place)
+        whole_round = _whole_round(_scorer(problem, likelihood, cells[:_SCOUTS]), place) if is_far else None
+        is_far = whole_round is not None
+        best = _best_nearby(_scorer(problem, likelihood, cells), place) if whole_round is None else whole_round
         if best == place:
             return float(SIGMA_GRID[place]), True
         place = best
     return float(SIGMA_GRID[place]), False
 
 
-def _best_nearby(problem: Problem, likelihood: Likelihood, cells: np.ndarray, place: int) -> int:
-    histogram = _histogram(problem, cells, len(likelihood.counts))
+def _whole_round(score: Callable[[int], float], place: int) -> int | None:
+    """The end of a round's reach, if the loss still falls there."""
+    for way in (-1, 1):
+        end = place + way * _PLACES_PER_ROUND
+        if 0 <= end < len(SIGMA_GRID) and score(end) < min(score(end - way), score(place)):
+            return end
+    return None
+
+
+def _best_nearby(score: Callable[[int], float], place: int) -> int:
     nearby = range(max(place - _PLACES_PER_ROUND, 0), min(place + _PLACES_PER_ROUND + 1, len(SIGMA_GRID)))
-    scores = [(likelihood.at_knots(SIGMA_GRID[p]).ravel() @ histogram).min() for p in nearby]
-    return nearby[np.argmin(scores)]
+    return nearby[np.argmin(map_ranges(lambda each, _: score(nearby[each]), len(nearby), 1))]
+
+
+def _scorer(problem: Problem, likelihood: Likelihood, cells: np.ndarray) -> Callable[[int], float]:
+    """The cells' loss at any place of the grid, with the weights that they have at the present one."""
+    histogram = _histogram(problem, cells, len(likelihood.counts))
+    return lambda place: (likelihood.at_knots(SIGMA_GRID[place]).ravel() @ histogram).min()
 
 
 def _histogram(problem: Problem, cells: np.ndarray, n_counts: int) -> np.ndarray:

@@ -28,7 +28,7 @@ class Symbols:
         return self._capitals.isin([symbol.upper() for symbol in symbols])
 
     def absent(self, symbols: Iterable[str]) -> list[str]:
-        return [symbol for symbol in symbols if symbol.upper() not in self._capitals]
+        return [symbol for symbol in symbols if not (self._capitals == symbol.upper()).any()]
 
 
 def variance(mean: np.ndarray) -> np.ndarray:
