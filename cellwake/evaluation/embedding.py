@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.acc import A
 
 from cellwake.contracts.raw_counts import with_raw_counts
 from cellwake.errors import NotApplicable
@@ -54,7 +55,7 @@ def embed_cells(cells: AnnData, *, layer: str | None = None, **settings: Any) ->
     import scanpy as sc
 
     space = AnnData(expression_components(cells.X).astype(np.float32))
-    sc.pp.neighbors(space, chosen.n_neighbors, use_rep="X", random_state=chosen.seed)
+    sc.pp.neighbors(space, chosen.n_neighbors, use=A.X, random_state=chosen.seed)
     sc.tl.umap(space, min_dist=chosen.min_dist, random_state=chosen.seed)
     return pd.DataFrame(space.obsm["X_umap"], cells.obs_names, ["umap_1", "umap_2"])
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import warnings
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,8 @@ def resolvi_counts(
     data, used = _model_input(cells, batch, labels)
     scvi.settings.seed = chosen.seed
     torch.set_num_threads(available_threads())
-    with contextlib.redirect_stdout(io.StringIO()):  # a progress bar for every batch of draws
+    # It shows a progress bar for every batch of draws, and tells of its move to another package.
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore", category=FutureWarning):
         scvi.external.RESOLVI.setup_anndata(
             data, batch_key="batch", labels_key=labels and "label", prepare_data_kwargs={"spatial_rep": "spatial"}
         )

@@ -50,7 +50,7 @@ def test_ovrlpy(study):
     section = simulate_section(atlas(), N_CELLS)
     write_molecules(section, study / "raw" / "A")
     write_settings(study, evaluation={"corrections": ["ovrlpy"]})
-    assert "do not apply here: ovrlpy" in run(study, "--only", "method_scores").text  # B has no transcripts
+    assert "are not scored: ovrlpy" in run(study, "--only", "method_scores").text  # B has no transcripts
     scores = overall(study, "method_scores WHERE cell_type IS NULL AND sample = 'A'")
     for metric in ("leakage_left", "counts_retained"):
         assert scores.loc["ovrlpy_0.7", metric] < scores.loc["ovrlpy_0.5", metric] < 1
