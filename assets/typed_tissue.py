@@ -14,7 +14,8 @@ def typed_tissue(cells: Stored, cell_types: Stored) -> Any:
     from cellwake.qc.filters import with_rare_genes
     from cellwake.questions.tissue import Tissue
 
-    return Tissue.of(with_rare_genes(cells["counts"], cells["rare_counts"]), cell_types["labels"]["cell_type"])
+    section = with_rare_genes(cells["counts"], cells.pick("rare_counts", "X", "var"))
+    return Tissue.of(section, cell_types["labels"]["cell_type"])
 
 
 def units_of(panel: GenePanel) -> dict[str, str]:

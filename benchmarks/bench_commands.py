@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import BASELINE, CELLWAKE, Cost, Row, time_command
+from benchmarks.harness import BASELINE, Cost, Row, cellwake_of, time_command
 from benchmarks.studies import row_beside_baseline, time_cellwake
 
 
@@ -13,7 +13,7 @@ def measure() -> Iterator[Row]:
         root = Path(scratch, "demo")
         before = _demo(Path(scratch, "baseline"), BASELINE) if BASELINE else None
         yield row_beside_baseline("`demo`", _demo(root, None), before, 0.5)
-        yield _row("`--help`", time_command([*CELLWAKE, "--help"]), 0.5)
+        yield _row("`--help`", time_command([*cellwake_of(), "--help"]), 0.5)
         yield _row("`sql`", time_cellwake(root, "sql", "SELECT first_type, count(*) FROM cells GROUP BY 1"), 1)
         yield _row("`run`, with nothing to do", time_cellwake(root, "run"), 3)
         for arguments in (["status"], ["check"], ["report", "--panel", "wide"], ["export", "h5ad"]):

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 import cellwake as cw
-from benchmarks.harness import CELLWAKE, Row, time_call, time_command
+from benchmarks.harness import Row, cellwake_of, time_call, time_command
 from cellwake.simulate.atlas import simulate_atlas, simulate_reference
 from cellwake.simulate.tissue import simulate_section, xenium_ids
 from cellwake.simulate.vendors import write_xenium
@@ -35,7 +35,8 @@ def measure() -> Iterator[Row]:
         (study / "cellwake.yaml").write_text("references: {atlas: {path: reference.h5ad}}\n")
         (study / "samples.csv").write_text("sample,panel,platform,path,reference\nA,p,xenium,xenium,atlas\n")
         yield Row(
-            "`cellwake check`, one section of 1,000,000 cells", time_command([*CELLWAKE, "check", "--study", study])
+            "`cellwake check`, one section of 1,000,000 cells",
+            time_command([*cellwake_of(), "check", "--study", study]),
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.harness import CELLWAKE, Row, peak_gb
+from benchmarks.harness import Row, cellwake_of, peak_gb
 from benchmarks.studies import time_cellwake, write_purified_study
 
 _GENES = ("KRT8", "CD3E", "ACTB", "EPCAM")
@@ -41,7 +41,7 @@ def measure_viewer(root: Path, cells: str) -> Iterator[Row]:
     """Each time runs from the user's action until Chromium has painted the result."""
     from playwright.sync_api import sync_playwright
 
-    command = [*CELLWAKE, "view", "--study", str(root), "--port", "0"]
+    command = [*cellwake_of(), "view", "--study", str(root), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
         try:
             assert server.stdout is not None

@@ -18,7 +18,6 @@ import psutil
 DATA = Path(os.environ.get("CELLWAKE_TEST_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 BASELINE = Path(os.environ["CELLWAKE_BASELINE"]).resolve() if "CELLWAKE_BASELINE" in os.environ else None
 """A checkout of the first release, 8b437d6, with its own `.venv`."""
-CELLWAKE = [sys.executable, "-m", "dagster_project.cli"]
 
 
 class Cost(NamedTuple):
@@ -71,8 +70,12 @@ def peak_gb(pid: int) -> float:
 
 
 def python_of(tree: Path | None) -> list[object]:
-    """The interpreter of another checkout, or else this one. It imports no code from the working folder."""
+    """This interpreter; or that of another checkout, kept from importing this one's code from the working folder."""
     return [tree / ".venv" / "bin" / "python", "-P"] if tree else [sys.executable]
+
+
+def cellwake_of(tree: Path | None = None) -> list[object]:
+    return [*python_of(tree), "-m", "dagster_project.cli"]
 
 
 def _time_here(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], repeats: int) -> Cost:

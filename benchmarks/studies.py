@@ -3,7 +3,7 @@
 from pathlib import Path
 from shutil import rmtree
 
-from benchmarks.harness import CELLWAKE, Cost, Row, python_of, time_command
+from benchmarks.harness import Cost, Row, cellwake_of, time_command
 from cellwake.simulate.atlas import Atlas, simulate_atlas, simulate_reference
 from cellwake.simulate.tissue import simulate_section
 from cellwake.simulate.vendors import write_xenium
@@ -35,7 +35,7 @@ def write_purified_study(root: Path, n_sections: int, n_cells: int) -> Path:
 
 
 def time_cellwake(root: Path, *arguments: str, tree: Path | None = None) -> Cost:
-    return time_command([*python_of(tree), *CELLWAKE[1:], *arguments, "--study", root])
+    return time_command([*cellwake_of(tree), *arguments, "--study", root])
 
 
 def time_first_run(root: Path, tree: Path | None = None) -> Cost:

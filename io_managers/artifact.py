@@ -1,11 +1,13 @@
 """What an asset produces, and the handle through which later assets and users read it."""
 
 import pickle
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from cellwake.errors import InputError
 from resources.index.catalog import Catalog, Record
@@ -13,7 +15,9 @@ from resources.index.integrity import checksum
 from resources.sql.schema import Table
 
 PREVIEW = "preview.png"
-_SMALL_BYTES = 2 << 20
+COUNTS = ("X", "layers", "var", "obsm/spatial", "uns/cellwake")
+"""What to `pick` of a section to compute on its counts. Its columns would take several times as long to read."""
+_SMALL_BYTES, _REMEMBERED_BYTES = 2 << 20, 96 << 20
 
 
 @dataclass(frozen=True)
@@ -74,11 +78,11 @@ class Stored:
 
         return self._read(self._files_of_parts[part], read_part)
 
-    def annotations(self, part: str) -> Any:
-        """An AnnData part without its counts."""
-        from io_managers.formats import read_annotations
+    def pick(self, part: str, *elements: str) -> Any:
+        """Of an AnnData part, the cells' ids and such elements as `X` or `obs/first_type`, where it has them."""
+        from io_managers.formats import read_h5ad
 
-        return self._read(self._files_of_parts[part], read_annotations)
+        return self._read(self._files_of_parts[part], read_h5ad, elements)
 
     def path(self, part: str) -> Path:
         """The part's file, once it has been held to its checksum."""
@@ -95,11 +99,11 @@ class Stored:
         names = [field.name for field in fields(kind) if field.name in parts]  # type: ignore[arg-type]
         return kind(**{name: None if name in without else self[name] for name in names})
 
-    def _read(self, name: str, read: Callable[[Path], Any]) -> Any:
+    def _read(self, name: str, read: Callable[..., Any], *arguments: Hashable) -> Any:
         path = self._verified(name)
         if name in self.record.checksums and self.record.files[name] < _SMALL_BYTES:
-            return pickle.loads(_remembered(read, path, self.record.checksums[name]))
-        return read(path)
+            return pickle.loads(_remembered(read, path, self.record.checksums[name], *arguments))
+        return read(path, *arguments)
 
     def _verified(self, name: str) -> Path:
         path = self.folder / name
@@ -109,7 +113,7 @@ class Stored:
         return path
 
 
-@lru_cache(maxsize=64)
-def _remembered(read: Callable[[Path], Any], path: Path, checksum: str) -> bytes:
+@cached(LRUCache(_REMEMBERED_BYTES, getsizeof=len), lock=Lock())
+def _remembered(read: Callable[..., Any], path: Path, checksum: str, *arguments: Hashable) -> bytes:
     """Opening a small file costs far more than its content, and a dozen assets may read it. Each gets its own copy."""
-    return pickle.dumps(read(path))
+    return pickle.dumps(read(path, *arguments))

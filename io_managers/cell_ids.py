@@ -1,15 +1,16 @@
 """A large section's parts hold the same ids. As one index they are decoded and hashed once, and compared at no cost."""
 
 import hashlib
+from threading import Lock
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from cachetools import LRUCache
 
 MANY_IDS = 20_000
-_MOST_KEPT = 3
-_RECENT: dict[str | None, pd.Index] = {}
-"""By digest, the last used last."""
+_BY_DIGEST: LRUCache[str | None, pd.Index] = LRUCache(3)
+_LOCK = Lock()
 
 
 def remember(ids: pd.Index) -> str | None:
@@ -21,17 +22,14 @@ def remember(ids: pd.Index) -> str | None:
     if not joined[0].is_valid:
         return None
     digest = hashlib.sha256(joined[0].as_buffer()).hexdigest()
-    if recall(digest) is None:
-        _RECENT[digest] = ids
-        for oldest in list(_RECENT)[:-_MOST_KEPT]:
-            _RECENT.pop(oldest, None)
+    with _LOCK:
+        _BY_DIGEST.setdefault(digest, ids)
     return digest
 
 
 def recall(digest: str | None) -> pd.Index | None:
-    if (ids := _RECENT.pop(digest, None)) is not None:
-        _RECENT[digest] = ids
-    return ids
+    with _LOCK:
+        return _BY_DIGEST.get(digest)
 
 
 def shared(ids: pd.Index) -> pd.Index:

@@ -1,7 +1,7 @@
 """The file format of each kind of value."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ def write_part(folder: Path, name: str, value: Any) -> None:
 def read_part(path: Path) -> Any:
     match path.suffix:
         case ".h5ad":
-            return _read_h5ad(path)
+            return read_h5ad(path)
         case ".parquet":
             frame = _read_frame(path)
             return frame.iloc[:, 0] if path.name.endswith(_SERIES) else frame
@@ -64,10 +64,6 @@ def read_part(path: Path) -> Any:
     return path.read_bytes()
 
 
-def read_annotations(path: Path) -> anndata.AnnData:
-    return _read_h5ad(path, without=("X", "layers", "raw"))
-
-
 def _write_h5ad(path: Path, data: anndata.AnnData) -> None:
     with anndata.settings.override(allow_write_nullable_strings=True):
         data.write_h5ad(path)
@@ -76,19 +72,31 @@ def _write_h5ad(path: Path, data: anndata.AnnData) -> None:
             file["obs"].attrs[_IDS_DIGEST] = digest
 
 
-def _read_h5ad(path: Path, without: tuple[str, ...] = ()) -> anndata.AnnData:
+def read_h5ad(path: Path, elements: Collection[str] | None = None) -> anndata.AnnData:
+    """All of it, or only the cells' ids and those of the `elements` that it has."""
     with h5py.File(path) as file:
-        slots = {name: anndata.io.read_elem(file[name]) for name in file if name not in ("obs", *without)}
-        return anndata.AnnData(obs=_read_obs(file["obs"]), **slots)
+        names = list(file) if elements is None else [name for name in elements if name in file]
+        slots: dict[str, Any] = {}
+        for name in (name for name in names if name != "obs"):
+            slot, _, key = name.partition("/")
+            value = anndata.io.read_elem(file[name])
+            slots[slot] = slots.get(slot, {}) | {key: value} if key else value
+        ids = _read_ids(file["obs"])
+        slots["obs"] = _read_obs(file["obs"], ids) if "obs" in names else pd.DataFrame(slots.get("obs"), ids)
+        return anndata.AnnData(**slots)
 
 
-def _read_obs(group: h5py.Group) -> pd.DataFrame:
+def _read_ids(obs: h5py.Group) -> pd.Index:
     """HDF5 is slow to give up text, and a dozen assets read the same cells."""
-    if (ids := cell_ids.recall(group.attrs.get(_IDS_DIGEST))) is None:
-        obs = anndata.io.read_elem(group)
-        return obs.set_axis(cell_ids.shared(obs.index))
-    place = f"{group.name}/{group.attrs['_index']}"
-    return read_dispatched(group, lambda read, name, element, iospec: ids.view() if name == place else read(element))
+    key = obs.attrs["_index"]
+    if (ids := cell_ids.recall(obs.attrs.get(_IDS_DIGEST))) is None:
+        ids = cell_ids.shared(pd.Index(anndata.io.read_elem(obs[key])))
+    return ids.rename(None if key == "_index" else key)
+
+
+def _read_obs(obs: h5py.Group, ids: pd.Index) -> pd.DataFrame:
+    place = f"{obs.name}/{obs.attrs['_index']}"
+    return read_dispatched(obs, lambda read, name, element, iospec: ids if name == place else read(element))
 
 
 def _read_frame(path: Path) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from assets.stages.references import reference_cells
 from cellwake.corrections.method import CorrectionMethod
 from cellwake.errors import NotApplicable, name_some, warn
 from cellwake.evaluation.settings import LabelSettings
-from io_managers.artifact import Artifact, Stored
+from io_managers.artifact import COUNTS, Artifact, Stored
 from quality_checks.evaluation import scores_in_range
 from resources.sql.schema import KEY_COLUMN
 from resources.study.partitions import Partition, Scope, Section
@@ -175,6 +175,7 @@ def _corrections(raw: Any, asked: list[str], variants: dict[str, Any], sources: 
                 except NotApplicable:
                     absent.append(name)
         else:
-            yield from corrections_in(sources[method.asset]["counts"], method.name, method.labels)
+            corrected = sources[method.asset].pick("counts", *COUNTS, f"obs/{method.labels}")
+            yield from corrections_in(corrected, method.name, method.labels)
     if absent and fit_among(sources):
         warn(f"These corrections do not apply here, and are not scored: {name_some(absent)}.")

@@ -41,6 +41,8 @@ def ihc_agreement(
     settings: IhcSettings,
 ) -> Artifact:
     """Agreement of the cell types with QuPath's classes, before and after SPLIT-shift."""
+    import numpy as np
+
     from cellwake.numerics.names import is_in
 
     classified = cw.evaluation.read_qupath_classes(measurements)
@@ -57,6 +59,6 @@ def ihc_agreement(
     tables = {
         IHC_AGREEMENT: found.agreement,
         IHC_CONFUSION: found.confusion,
-        IHC_UNMATCHED: unmatched.assign(reason=["not_typed" if each else "unknown_id" for each in known]),
+        IHC_UNMATCHED: unmatched.assign(reason=np.where(known, "not_typed", "unknown_id")),
     }
     return Artifact(tables=tables, metadata={"classified_cells": len(classified), "unmatched": len(unmatched)})

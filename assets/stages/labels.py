@@ -42,7 +42,8 @@ def cell_types(is_adopted: bool, **given: Any) -> Artifact:
     for method in LABELLED:
         stored: Stored | None = given[method.asset]
         if stored:
-            corrected, source = stored.annotations("counts").obs[method.labels], method.label_source or method.name
+            corrected = stored.pick("counts", f"obs/{method.labels}").obs[method.labels]
+            source = method.label_source or method.name
     fit = fit_among(given).restore(cw.RctdFit, ("raw_weights", "singlet_scores"))
     labels = label_cells(fit, corrected, "adopted_states" if is_adopted else source)
     sources = labels["label_source"].value_counts()

@@ -39,7 +39,7 @@ def spillover_indices(cells: Stored, neighborhood_compositions: Stored, settings
     """Which types leak into which, with a permutation test."""
     from cellwake.contracts.sections import require_neighbors
 
-    require_neighbors(cells.annotations("counts"), NEIGHBOR_UM)
+    require_neighbors(cells.pick("counts", "obs", "obsm/spatial", "uns/cellwake"), NEIGHBOR_UM)
     indices = cw.spillover_indices(neighborhood_compositions.restore(cw.Neighborhoods), **settings.model_dump())
     pairs = indices.pairs
     figures = {

@@ -26,7 +26,7 @@ class _Sections(Mapping[str, Any]):
     labels: dict[str, Stored]
 
     def __getitem__(self, key: str) -> Any:
-        cells = self.counts[key]["counts"]
+        cells = self.counts[key].pick("counts", "X", "var")
         cells.obs = self.labels[key]["labels"].reindex(cells.obs_names)
         return cells
 

@@ -162,7 +162,9 @@ class Baseline:
             sensitivity.composition(labels),
             pseudobulk,
         )
-        return Scores(*(table.assign(correction=correction.name)[["correction", *table]] for table in tables))
+        for table in tables:
+            table.insert(0, "correction", correction.name)
+        return Scores(*tables)
 
     def _estimate(self, measure: Callable[[np.ndarray], pd.DataFrame]) -> list[tuple]:
         values = measure(np.ones(self.cells.n_obs, bool))

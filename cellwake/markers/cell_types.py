@@ -15,7 +15,7 @@ from cellwake.markers.cells import Expression
 from cellwake.markers.folds import deal
 from cellwake.markers.model import Model
 from cellwake.markers.panel import Panel, group_codes, panel_of_cells
-from cellwake.markers.pool import Pool
+from cellwake.markers.pool import Draw, Pool
 from cellwake.markers.rank import with_present_genes
 from cellwake.markers.settings import MarkerSettings, TypeChoices
 from cellwake.parallel import map_ranges
@@ -81,10 +81,10 @@ def panels_of_pool(pool: Pool, settings: MarkerSettings, groups: np.ndarray | No
         message = f"The setting markers.by_type names {name_some(sorted(unknown))}"
         warn(f"{message}, but the types are: {name_some(pool.census, 50)}.")
     rows: list[dict[str, Any]] = []
-    tables: dict[str, list[pd.DataFrame]] = {"combinations": [], "folds": [], "curves": []}
+    tables: dict[str, dict[tuple[str, str], pd.DataFrame]] = {"combinations": {}, "folds": {}, "curves": {}}
     for cell_type, origin, outcome in _each_panel(pool, settings, groups):
-        names = {"cell_type": cell_type, "origin": origin}
-        row = names | {"cells": int(pool.census[cell_type].sum()), "skipped": None, "model": None}
+        n_cells = int(pool.census[cell_type].sum())
+        row = {"cell_type": cell_type, "origin": origin, "cells": n_cells, "skipped": None, "model": None}
         if isinstance(outcome, str):
             rows.append(row | {"skipped": outcome})
             continue
@@ -93,11 +93,16 @@ def panels_of_pool(pool: Pool, settings: MarkerSettings, groups: np.ndarray | No
         ranking = outcome.ranking.assign(threshold=thresholds.pop() if len(thresholds) == 1 else np.nan)
         ranking.attrs = {}
         for parts, table in zip(tables.values(), (ranking, outcome.folds, outcome.curves), strict=True):
-            parts.append(table.assign(**names)[[*names, *table]])
+            parts[cell_type, origin] = table
     if not tables["combinations"]:
         reasons = name_some(f"{row['cell_type']}: {row['skipped']}" for row in rows) if rows else "No cell has a label."
         raise NotApplicable(f"No cell type can have a marker panel. {reasons}")
-    return Panels(pd.DataFrame(rows), **{name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()})
+    return Panels(pd.DataFrame(rows), **{name: _stacked(parts) for name, parts in tables.items()})
+
+
+def _stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    names = ["cell_type", "origin"]
+    return pd.concat(tables, names=names).reset_index(names).reset_index(drop=True)
 
 
 def settings_of_type(settings: MarkerSettings, cell_type: str, expression: Expression) -> MarkerSettings:
@@ -113,17 +118,18 @@ def settings_of_type(settings: MarkerSettings, cell_type: str, expression: Expre
 
 def _each_panel(pool: Pool, settings: MarkerSettings, groups: np.ndarray | None) -> list[tuple[str, str, Panel | str]]:
     """Each type's searches, side by side: their origins, and a panel or the reason for none."""
+    draws = {cell_type: pool.draw(cell_type) for cell_type in pool.census}
     searches = [
         (cell_type, origin, chosen)
-        for cell_type in pool.census
-        for origin, chosen in _searches(pool, cell_type, settings).items()
+        for cell_type, draw in draws.items()
+        for origin, chosen in _searches(pool, cell_type, draw, settings).items()
     ]
 
     def search(place: int, _: int) -> tuple[str, str, Panel | str]:
         cell_type, origin, chosen = searches[place]
         if isinstance(chosen, str):
             return cell_type, origin, chosen
-        cases, controls, weight = pool.draw(cell_type)
+        cases, controls, weight = draws[cell_type]
         folds = deal(settings.folds, pool.keys, cases, controls, groups)
         try:
             return cell_type, origin, panel_of_cells(pool.expression, cases, controls, folds, chosen, weight)
@@ -133,9 +139,9 @@ def _each_panel(pool: Pool, settings: MarkerSettings, groups: np.ndarray | None)
     return map_ranges(search, len(searches), 1)
 
 
-def _searches(pool: Pool, cell_type: str, settings: MarkerSettings) -> dict[str, MarkerSettings | str]:
+def _searches(pool: Pool, cell_type: str, draw: Draw, settings: MarkerSettings) -> dict[str, MarkerSettings | str]:
     """By origin, the settings of a search, or why there is none."""
-    cases, controls, _ = pool.draw(cell_type)
+    cases, controls, _ = draw
     if min(len(cases), len(controls)) < settings.min_cells:
         found = f"{len(cases):,} cells against {len(controls):,} others"
         return {SEARCH: f"It has {found}, and min_cells is {settings.min_cells}."}

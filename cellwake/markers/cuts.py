@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil, floor, nan
 from typing import Any, NamedTuple, Self
 
@@ -30,6 +31,7 @@ class Objective(NamedTuple):
     max_fp: int
 
     @classmethod
+    @lru_cache(maxsize=64)  # every marker of a search has the same
     def of(
         cls,
         cases: int,

@@ -179,7 +179,8 @@ def fit_classes(classes: Classes, settings: PanelSettings, normalisation: Normal
     unknown = np.isnan(values)
     if empty := [name for name, row in zip(classes.names, unknown, strict=True) if row.all()]:
         raise NotApplicable(f"{name_some(empty)} has no values. Exclude it.")
-    medians, incomplete = np.nanmedian(values, axis=1), unknown.any(axis=0)
+    incomplete = unknown.any(axis=0)
+    medians = np.nanmedian(values, axis=1) if incomplete.any() else np.median(values, axis=1)
     is_case = np.arange(values.shape[1]) < classes.sizes[0]
     used = ~incomplete | (settings.missing == "impute")
     if not ((used & is_case).any() and (used & ~is_case).any()):

@@ -24,13 +24,8 @@ def count_up_to(n_markers: int, size: int) -> int:
 
 def members_at(places: np.ndarray, n_markers: int, size: int) -> np.ndarray:
     """Combinations × members, from 0-based places among those of one size."""
-    choose = binomials(n_markers, size)
-    after = choose[size, n_markers] - 1 - np.asarray(places, np.int64)
-    members = np.empty((len(after), size), np.int64)
-    for member in range(size):
-        later = np.searchsorted(choose[size - member], after, side="right") - 1
-        members[:, member] = n_markers - 1 - later
-        after -= choose[size - member, later]
+    members = np.empty((len(places), size), np.int64)
+    _fill_members(np.ascontiguousarray(places, np.int64), binomials(n_markers, size), members)
     return members
 
 
@@ -54,3 +49,15 @@ def place_of(members: np.ndarray, choose: np.ndarray) -> int:
     for member in range(size):
         place -= choose[size - member, n_markers - 1 - members[member]]
     return place
+
+
+@hot_kernel
+def _fill_members(places: np.ndarray, choose: np.ndarray, members: np.ndarray) -> None:
+    size, n_markers = members.shape[1], choose.shape[1] - 1
+    for row in range(len(places)):
+        after, later = choose[size, n_markers] - 1 - places[row], n_markers - 1
+        for member in range(size):
+            while choose[size - member, later] > after:
+                later -= 1
+            members[row, member] = n_markers - 1 - later
+            after -= choose[size - member, later]

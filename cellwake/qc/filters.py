@@ -50,10 +50,10 @@ def filter_cells(cells: AnnData, *, layer: str | None = None, **settings: Any) -
     limits = QcSettings.parse(settings)
     counts = with_raw_counts(cells, layer, fractional=layer is not None).X
     totals, detected = cell_sums(counts)
-    status = pd.Series(PASSED, cells.obs_names, _STATUSES)
+    status = pd.Categorical([PASSED], dtype=_STATUSES).repeat(cells.n_obs)
     status[detected < limits.min_genes] = "qc_too_few_genes"
     status[totals < limits.min_counts] = "qc_too_few_counts"
-    keep_cell = (status == PASSED).to_numpy()
+    keep_cell = status == PASSED
     cells_per_gene = _cells_per_gene(Rows.of(counts), keep_cell, cells.n_vars)
     keep_gene = cells_per_gene >= limits.min_cells_per_gene
     kept = AnnData(
@@ -65,7 +65,7 @@ def filter_cells(cells: AnnData, *, layer: str | None = None, **settings: Any) -
     )
     return Filtered(
         kept,
-        pd.DataFrame({"status": status.array, "counts": totals, "genes": detected}, index=cells.obs_names),
+        pd.DataFrame({"status": status, "counts": totals, "genes": detected}, index=cells.obs_names),
         pd.DataFrame({"kept": keep_gene, "cells": cells_per_gene}, index=cells.var_names),
         AnnData(
             _submatrix(counts, keep_cell, ~keep_gene, cells_per_gene),

@@ -1,6 +1,7 @@
 """Gene lists on a slide: their counts, the variable genes, and the stage genes that coherence is measured on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import sparse, special
 
 from cellwake.contracts.genes import gene_symbols
 from cellwake.numerics.counts import gene_sums, group_sums, with_values
+from cellwake.numerics.names import is_in
 
 OVERDISPERSION = 0.1
 """A count of mean μ is taken to have variance μ + 0.1 μ²."""
@@ -27,8 +29,8 @@ class Symbols:
         """A mask of the section's genes."""
         return self._capitals.isin([symbol.upper() for symbol in symbols])
 
-    def absent(self, symbols: Iterable[str]) -> list[str]:
-        return [symbol for symbol in symbols if not (self._capitals == symbol.upper()).any()]
+    def absent(self, symbols: Collection[str]) -> list[str]:
+        return list(compress(symbols, ~is_in(pd.Index([symbol.upper() for symbol in symbols]), self._capitals)))
 
 
 def variance(mean: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 from anndata import AnnData
 
 from io_managers import cell_ids
-from io_managers.formats import read_annotations, read_part, write_part
+from io_managers.formats import read_h5ad, read_part, write_part
 from resources.index.integrity import checksum
 
 
@@ -24,7 +24,11 @@ def test_parts_come_back_as_written_and_as_the_readers_own(tmp_path, n_cells, na
     write_part(tmp_path, "counts", AnnData(np.ones((n_cells, 100), np.float32), frame))
     changed = read_part(tmp_path / "counts.h5ad")
     changed.obs.loc[:, "size"], changed.obs_names.name = 0, "other"
-    pd.testing.assert_frame_equal(read_annotations(tmp_path / "counts.h5ad").obs, frame)
+    pd.testing.assert_frame_equal(read_part(tmp_path / "counts.h5ad").obs, frame)
+
+    picked = read_h5ad(tmp_path / "counts.h5ad", ("obs/kind", "obs/absent", "obsm/absent"))
+    pd.testing.assert_frame_equal(picked.obs, frame[["kind"]])
+    assert picked.X is None
 
 
 def test_a_large_section_is_read_alike_by_the_process_that_wrote_it_and_by_another(tmp_path):
@@ -35,7 +39,7 @@ def test_a_large_section_is_read_alike_by_the_process_that_wrote_it_and_by_anoth
     for _ in range(2):
         for part, frame in parts.items():
             pd.testing.assert_frame_equal(read_part(tmp_path / f"{part}.h5ad").obs, frame)
-        cell_ids._RECENT.clear()
+        cell_ids._BY_DIGEST.clear()
 
 
 def test_a_large_files_checksum_follows_a_write_that_keeps_its_size_and_time(tmp_path):
