@@ -22,6 +22,8 @@ def cluster_spots(counts: sparse.csr_matrix, ids: pd.Index, genes: np.ndarray, s
     drawn = draw_by_name(ids, _MOST_CLUSTERED, seed)
     sample = AnnData(counts[drawn][:, genes], pd.DataFrame(index=ids[drawn]))
     found = cluster_cells(sample, variable_genes=int(genes.sum()), components=30, resolution=0.2, seed=seed).array
+    if len(drawn) == len(ids):
+        return found.take(np.argsort(drawn))
     sums = group_sums(sample.X, found.codes, len(found.categories)) + 1
     log_profiles = np.zeros((len(genes), len(sums)), np.float32)
     log_profiles[genes] = np.log(sums / sums.sum(axis=1, keepdims=True)).T

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from cellwake.numerics.jit import hot_kernel, kernel
+from cellwake.numerics.jit import inner_kernel, kernel
 from cellwake.trails.chains import Chains
 from cellwake.trails.graph import (
     NODE_BITS,
@@ -192,7 +192,7 @@ def _lines(
     return np.array(offsets), np.array(nodes)[1:]
 
 
-@hot_kernel
+@inner_kernel
 def _tube(points: np.ndarray, work: np.ndarray, n_local: int, end: int) -> int:
     """Write the nodes near the line from the origin through `end` to `work[1]`, in order along it.
 
@@ -219,7 +219,7 @@ def _tube(points: np.ndarray, work: np.ndarray, n_local: int, end: int) -> int:
     return length
 
 
-@hot_kernel
+@inner_kernel
 def _rising(chain: np.ndarray, length: int, scores: np.ndarray, max_drop: float) -> int:
     """Turn the chain to start no higher than it ends, and remove each node after which the score drops too far,
     until there is none. Returns the new length."""
