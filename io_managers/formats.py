@@ -150,6 +150,16 @@ def _write_frame(path: Path, frame: pd.DataFrame) -> None:
     # Parquet keeps neither unused categories nor their order, and codes must mean the same when read.
     categorical = {name: kind for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
     notes = {"categories": {name: kind.categories.tolist() for name, kind in categorical.items()}}
-    table = pa.Table.from_pandas(frame, nthreads=1)
+    table = _as_arrow(frame)
     table = table.replace_schema_metadata(table.schema.metadata | {_NOTES: json.dumps(notes)})
     pq.write_table(table, path, use_dictionary=[str(name) for name in categorical], write_page_checksum=True)
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Profiles have a column per gene, and Arrow takes ten times as long to describe each as to copy it."""
+    is_matrix = set(frame.dtypes) == {np.dtype(float)} and frame.columns.dtype == "str" and frame.columns.is_unique
+    if not is_matrix or frame.columns.isin(frame.index.names).any():
+        return pa.Table.from_pandas(frame, nthreads=1)
+    bare = pa.Table.from_pandas(frame.iloc[:, :0], nthreads=1)
+    columns, names = [*map(pa.array, frame.to_numpy().T), *bare.columns], [*frame.columns, *bare.column_names]
+    return pa.Table.from_arrays(columns, names, metadata=bare.schema.metadata)

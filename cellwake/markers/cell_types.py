@@ -40,10 +40,11 @@ class Panels:
         return self.combinations.loc[self.combinations["origin"] == SEARCH, "cell_type"].unique().tolist()
 
     def model(self, cell_type: str, origin: str = SEARCH) -> Model:
-        fitted = self.models[self.models["model"].notna() & (self.models["origin"] == origin)].set_index("cell_type")
-        if cell_type not in fitted.index:
-            raise NotApplicable(f"There is no such model of {cell_type}, only of: {name_some(fitted.index, 50)}.")
-        return Model.model_validate_json(fitted["model"][cell_type])
+        rows = zip(self.models["cell_type"], self.models["origin"], self.models["model"], strict=True)
+        fitted = {name: model for name, its_origin, model in rows if its_origin == origin and pd.notna(model)}
+        if cell_type not in fitted:
+            raise NotApplicable(f"There is no such model of {cell_type}, only of: {name_some(fitted, 50)}.")
+        return Model.model_validate_json(fitted[cell_type])
 
 
 @options_of(MarkerSettings)

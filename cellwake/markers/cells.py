@@ -85,6 +85,11 @@ class Expression:
         return self.genes[self.measured]
 
     @cached_property
+    def gene_array(self) -> np.ndarray:
+        """`genes`, in a form from which a few are quickly taken."""
+        return self.genes.to_numpy(object)
+
+    @cached_property
     def _rows(self) -> Rows:
         return Rows.of(self.matrix)
 

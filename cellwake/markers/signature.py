@@ -40,23 +40,23 @@ class FoldChanges(NamedTuple):
         return cls.of_sums(expression.sums(np.arange(len(groups)), groups, 2), np.bincount(groups))
 
     def strongest(
-        self, genes: pd.Index, allowed: np.ndarray, settings: CandidateSettings
+        self, genes: np.ndarray, allowed: np.ndarray, settings: CandidateSettings
     ) -> tuple[list[int], list[int]]:
         """Positions of the positive and of the negative candidates, strongest first."""
         allowed = allowed & (np.maximum(self.share_cases, self.share_controls) >= settings.min_share)
 
         def best(change: np.ndarray, count: int) -> list[int]:
             passing = np.flatnonzero(allowed & (change >= settings.min_log2_fold_change) & (change > 0))
-            return passing[np.lexsort((genes[passing].to_numpy(str), -change[passing]))[:count]].tolist()
+            return passing[np.lexsort((genes[passing].astype(str), -change[passing]))[:count]].tolist()
 
         n_positive = settings.n_candidates - settings.n_negative
         return best(self.log2_fold_change, n_positive), best(-self.log2_fold_change, settings.n_negative)
 
     def candidates(self, expression: Expression, settings: RankSettings | PanelSettings) -> Candidates:
         """The strongest genes, and beside them those that the user names as forced or negative."""
-        genes, allowed = expression.genes, expression.measured
+        genes, allowed = expression.gene_array, expression.measured
         if settings.excluded:
-            allowed = allowed & ~genes.isin(settings.excluded)
+            allowed = allowed & ~expression.genes.isin(settings.excluded)
         positive, negative = self.strongest(genes, allowed, settings)
         if isinstance(settings, PanelSettings) and settings.find_negative and not settings.n_negative:
             room = settings.model_copy(update={"n_negative": min(_MOST_FOUND_NEGATIVE, settings.n_candidates)})
@@ -92,7 +92,9 @@ def candidate_signature(cells: AnnData, is_case: Any, *, layer: str | None = Non
     """
     expression, mask = Expression.of(cells, layer), case_mask(is_case, cells.obs_names)
     contrast = FoldChanges.of(expression, mask)
-    positive, negative = contrast.strongest(expression.genes, expression.measured, CandidateSettings.parse(settings))
+    positive, negative = contrast.strongest(
+        expression.gene_array, expression.measured, CandidateSettings.parse(settings)
+    )
     chosen = positive + negative
     labels = pd.Categorical.from_codes((~mask).astype(np.int8), ["case", "control"])
     genes = expression.genes[chosen].rename("gene")

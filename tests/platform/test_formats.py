@@ -31,6 +31,23 @@ def test_parts_come_back_as_written_and_as_the_readers_own(tmp_path, n_cells, na
     assert picked.X is None
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pd.RangeIndex(2),
+        pd.Index(["T", "B"]),
+        pd.Index(["T", "B"], name="type"),
+        pd.Index(["T", "B"], name="CD3E"),
+        pd.MultiIndex.from_tuples([("S1", "T"), ("S2", "T")], names=["section", None]),
+    ],
+)
+@pytest.mark.parametrize("genes", [pd.Index(["CD3E", "7"], name="gene"), pd.Index(["CD3E", "7"]), pd.Index([3, 7])])
+def test_profiles_come_back_as_written(tmp_path, rows, genes):
+    profiles = pd.DataFrame([[0.25, np.nan], [np.inf, 1e-300]], rows, genes)
+    write_part(tmp_path, "profiles", profiles)
+    pd.testing.assert_frame_equal(read_part(tmp_path / "profiles.parquet"), profiles, check_exact=True)
+
+
 def test_a_large_section_is_read_alike_by_the_process_that_wrote_it_and_by_another(tmp_path):
     obs = pd.DataFrame({"size": np.arange(30_000)}, pd.Index([f"cell{n}" for n in range(30_000)], name="cell_id"))
     parts = {"counts": obs, "reversed": obs[::-1], "rejoined": obs.rename({"cell1": "cell1c", "cell2": "ell2"})}
