@@ -1,8 +1,10 @@
 """The demo, and each command on it."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from benchmarks.harness import BASELINE, Cost, Row, cellwake_of, time_command
 from benchmarks.studies import row_beside_baseline, time_cellwake
@@ -11,8 +13,10 @@ from benchmarks.studies import row_beside_baseline, time_cellwake
 def measure() -> Iterator[Row]:
     with TemporaryDirectory() as scratch:
         root = Path(scratch, "demo")
-        before = _demo(Path(scratch, "baseline"), BASELINE) if BASELINE else None
-        yield row_beside_baseline("`demo`", _demo(root, None), before, 0.5)
+        first_before, before = _demos(Path(scratch, "baseline"), BASELINE) if BASELINE else (None, None)
+        first, ours = _demos(root, None)
+        yield Row("`demo`, the first after installing", first, first_before or "")
+        yield row_beside_baseline("`demo`", ours, before, 0.5)
         yield _row("`--help`", time_command([*cellwake_of(), "--help"]), 0.5)
         yield _row("`sql`", time_cellwake(root, "sql", "SELECT first_type, count(*) FROM cells GROUP BY 1"), 1)
         yield _row("`run`, with nothing to do", time_cellwake(root, "run"), 3)
@@ -20,10 +24,10 @@ def measure() -> Iterator[Row]:
             yield Row(f"`{' '.join(arguments)}`", time_cellwake(root, *arguments))
 
 
-def _demo(root: Path, tree: Path | None) -> Cost:
-    """After another, which has compiled the kernels."""
-    time_cellwake(root.with_suffix(".warm"), "demo", tree=tree)
-    return time_cellwake(root, "demo", tree=tree)
+def _demos(root: Path, tree: Path | None) -> tuple[Cost, Cost]:
+    """One that compiles the kernels, and one that finds them."""
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(root.with_suffix(".kernels"))):
+        return time_cellwake(root.with_suffix(".first"), "demo", tree=tree), time_cellwake(root, "demo", tree=tree)
 
 
 def _row(job: str, cost: Cost, limit: float) -> Row:

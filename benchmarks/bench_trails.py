@@ -1,5 +1,6 @@
 """T-cell trails. R is not run: its figures were measured once, on a like machine with 2 cores."""
 
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import cellwake as cw
-from benchmarks.harness import DATA, Row, time_call
+from benchmarks.harness import BASELINE, DATA, Row, python_of, time_call
 from benchmarks.studies import time_cellwake
 from cellwake.simulate.atlas import simulate_atlas
 from cellwake.simulate.slides import plant_trail, simulate_slide
@@ -15,6 +16,11 @@ from cellwake.simulate.space_ranger import write_visium_hd
 from cellwake.trails.differential import node_expression
 
 SLIDE = DATA / "trails" / "breast_cytassist"
+_LEAST_GAIN = 3.9  # 8b437d6 took 2.7 s where 75 times R's speed is 0.69 s
+_TIMING = """
+import statistics, sys, timeit, cellwake as cw
+slide = cw.read(sys.argv[1], "visium")
+print(statistics.median(timeit.repeat(lambda: cw.find_trails(slide), number=1, repeat=6)[1:]))"""
 
 
 def measure() -> Iterator[Row]:
@@ -25,6 +31,10 @@ def measure() -> Iterator[Row]:
         ours = time_call(prepare)
         ratio = r_seconds / ours.seconds
         yield Row(job, ours, f"R ReMiTT, stated: {r_seconds} s ({ratio:,.0f}×)", f"{least:,}×", ratio >= least)
+    if BASELINE:
+        now, before = (time_find_trails(tree) for tree in (None, BASELINE))
+        job, peer = "`cw.find_trails` again, beside 8b437d6", f"{before:.3g} s ({before / now:.1f}×)"
+        yield Row(job, f"{now:.3g} s", peer, f"{_LEAST_GAIN}×", before / now >= _LEAST_GAIN)
     ours = time_call(prepare_analyses, repeats=0)
     job = "All trail analyses, 5,041 spots × 4,000 genes, all 999 permutations"
     yield Row(job, ours, "R ReMiTT, extrapolated: 1,170 s for 3,455 spots' candidates", "60 s", ours.seconds <= 60)
@@ -38,6 +48,10 @@ def prepare_search() -> Callable[[], cw.trails.Trails]:
     """With clustering, normalising and the p-values, none of which is in R's figure."""
     slide = cw.read(SLIDE, "visium")
     return lambda: cw.find_trails(slide)
+
+
+def time_find_trails(tree: Path | None) -> float:
+    return float(subprocess.check_output([*map(str, python_of(tree)), "-c", _TIMING, SLIDE]))
 
 
 def prepare_control_means() -> Callable[[], object]:

@@ -1,5 +1,6 @@
 """The command line. Each module of `commands` holds the command of its name."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -44,6 +45,7 @@ def _report_fault(kind: type[BaseException], error: BaseException, trace: object
 
 def main() -> None:
     gc.set_threshold(100_000)  # a large cohort's records are many objects and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched on the way out
     standard = warnings.formatwarning
     warnings.formatwarning = lambda message, category, *place: (
         f"Warning: {message}\n" if category is CellwakeWarning else standard(message, category, *place)

@@ -1,5 +1,7 @@
 """Where partitions are computed: processes on this machine, or the workers of a Dask cluster."""
 
+import atexit
+import gc
 import math
 import multiprocessing
 import os
@@ -178,6 +180,7 @@ def _threads_each(workers: int) -> int:
 def _start_worker(threads: int) -> None:
     for variable in (THREADS_VARIABLE, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
         os.environ[variable] = str(threads)
+    atexit.register(gc.freeze)  # on its way out, Python would search all objects for garbage several times
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -162,7 +162,7 @@ def fit_multi(
             work.types[i] = call[i].cell_type
 
 
-@hot_kernel
+@inner_kernel
 def _fit_afresh(problem: Problem, work: Workspace, size: int, total: float) -> tuple[float, bool]:
     for i in range(size):
         load_profile(problem, work, work.types[i])
