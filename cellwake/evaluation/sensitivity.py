@@ -86,24 +86,14 @@ def beside_reference(sums: pd.DataFrame, reference: pd.DataFrame | None) -> tupl
     """
     if reference is None:
         reference = pd.DataFrame(columns=sums.columns, dtype=float)
-    ours, theirs = _log_normalised(sums[reference.columns]), _log_normalised(reference.reindex(sums.index))
-    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-    cosine = np.minimum((ours * theirs).sum(axis=1) / np.where(norms > 0, norms, np.nan), 1)
-    on_all_genes = np.full((2, *sums.shape), np.nan)
-    on_all_genes[:, :, sums.columns.get_indexer(reference.columns)] = ours, theirs
-    types, genes = np.indices(sums.shape).reshape(2, -1)
-    columns = {
-        "cell_type": sums.index[types],
-        "gene": sums.columns[genes],
-        "counts": sums.to_numpy().ravel(),
-        "expression": on_all_genes[0].ravel(),
-        "reference_expression": on_all_genes[1].ravel(),
-    }
-    return pd.DataFrame(columns), pd.Series(cosine, sums.index)
+    ours, theirs = _log_normalised(sums[reference.columns]), _log_normalised(reference).reindex(sums.index)
+    norms = np.sqrt((ours**2).sum(axis=1) * (theirs**2).sum(axis=1))
+    cosine = ((ours * theirs).sum(axis=1) / norms.where(norms > 0)).clip(upper=1)
+    wide = {"counts": sums, "expression": ours, "reference_expression": theirs}
+    columns = {name: values.reindex(columns=sums.columns).to_numpy().ravel() for name, values in wide.items()}
+    rows = pd.MultiIndex.from_product([sums.index, sums.columns], names=["cell_type", "gene"])
+    return pd.DataFrame(columns, rows).reset_index(), cosine
 
 
-def _log_normalised(sums: pd.DataFrame) -> np.ndarray:
-    """A type without counts is all NaN."""
-    values = sums.to_numpy(float)
-    totals = values.sum(axis=1, keepdims=True)
-    return np.log1p(values / np.where(totals > 0, totals, np.nan) * _PSEUDOBULK_TOTAL)
+def _log_normalised(sums: pd.DataFrame) -> pd.DataFrame:
+    return np.log1p(sums.div(sums.sum(axis=1), axis=0) * _PSEUDOBULK_TOTAL)
